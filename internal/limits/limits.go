@@ -1,0 +1,55 @@
+// Package limits holds every bound on the size, count and nesting of input. Each lies well
+// above what real software brings; docs/limits.md lists them.
+package limits
+
+import "fmt"
+
+// Machines.
+const (
+	SysfsFileBytes = 1 << 20
+	SnapshotBytes  = 64 << 20
+	PathDepth      = 256
+	LinkHops       = 40 // as in Linux
+)
+
+// Code objects.
+const (
+	Sections        = 1 << 20
+	TableBytes      = 64 << 20 // a section name table, a kpack table of contents, kernel metadata
+	NameBytes       = 4096     // an entry id, a library name
+	SearchPathBytes = 64 << 10
+	NeededLibraries = 4096
+	BundleEntries   = 1024
+	Bundles         = 1 << 16
+	ExpandedBytes   = 32 << 30 // one compressed bundle
+	WindowBytes     = 512 << 20
+	ExpansionRatio  = 2048 // expanded over compressed size, for streams past ExpansionFloor
+	ExpansionFloor  = 64 << 20
+	Nesting         = 32 // of MessagePack values
+)
+
+// Trees, archives and images.
+const (
+	MetadataBytes  = 64 << 20 // package databases and other text that is read whole
+	ArchiveMembers = 4 << 20
+	MemberBytes    = 64 << 30
+	Layers         = 1024
+)
+
+// Error reports input that is past a limit.
+type Error struct {
+	What       string
+	Got, Limit uint64
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s is %d, past the limit of %d", e.What, e.Got, e.Limit)
+}
+
+// Check returns an *Error if got exceeds limit.
+func Check[N ~int | ~int64 | ~uint32 | ~uint64](what string, got N, limit uint64) error {
+	if uint64(got) > limit {
+		return &Error{what, uint64(got), limit}
+	}
+	return nil
+}
