@@ -1,0 +1,121 @@
+// Package sysfs gives access to a machine's /sys, live or recorded, as an fs.FS whose paths
+// start with "sys/". It also records what is read from one as a snapshot.
+package sysfs
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpu-agent/gpu-agent/internal/limits"
+)
+
+// Dir is a folder that holds sys/, usually "/". Unlike os.DirFS it reads an attribute in three
+// system calls and keeps it out of the runtime's poller, where a driver that answers EAGAIN
+// would block the reader for ever.
+type Dir struct {
+	path string
+	fd   int
+}
+
+// OpenDir opens a folder that holds sys/.
+func OpenDir(path string) (*Dir, error) {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &Dir{path, fd}, nil
+}
+
+// Close releases the folder.
+func (d *Dir) Close() error { return unix.Close(d.fd) }
+
+// Open implements fs.FS.
+func (d *Dir) Open(name string) (fs.File, error) { return os.Open(filepath.Join(d.path, name)) }
+
+// Lstat implements fs.ReadLinkFS.
+func (d *Dir) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(filepath.Join(d.path, name)) }
+
+// ReadLink implements fs.ReadLinkFS.
+func (d *Dir) ReadLink(name string) (string, error) { return os.Readlink(filepath.Join(d.path, name)) }
+
+// ReadDir implements fs.ReadDirFS.
+func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) {
+	return os.ReadDir(filepath.Join(d.path, name))
+}
+
+// The kernel returns an attribute whole, and none of those that we read exceeds a page.
+const page = 4096
+
+var pages = sync.Pool{New: func() any { return new([page]byte) }}
+
+// ReadFile implements fs.ReadFileFS.
+func (d *Dir) ReadFile(name string) ([]byte, error) {
+	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	defer unix.Close(fd)
+	buf := pages.Get().(*[page]byte)
+	defer pages.Put(buf)
+	var data []byte
+	for {
+		n, err := unix.Read(fd, buf[:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err == nil {
+			data = append(data, buf[:n]...)
+			err = limits.Check("the size", len(data), limits.SysfsFileBytes)
+		}
+		if err != nil {
+			return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+		}
+		if n < page {
+			return data, nil
+		}
+	}
+}
+
+// Text returns an attribute without the space around it, or "" if it cannot be read.
+func Text(fsys fs.FS, name string) string {
+	data, _ := fs.ReadFile(fsys, name)
+	return string(bytes.TrimSpace(data))
+}
+
+// Int returns an attribute that holds one integer, in decimal or with 0x.
+func Int(fsys fs.FS, name string) (int64, error) {
+	data, err := fs.ReadFile(fsys, name)
+	if err != nil {
+		return 0, err
+	}
+	n, err := strconv.ParseInt(string(bytes.TrimSpace(data)), 0, 64)
+	if err != nil {
+		return 0, &fs.PathError{Op: "parse", Path: name, Err: errors.Unwrap(err)}
+	}
+	return n, nil
+}
+
+// Numbered returns the entries of a folder whose names are a prefix and a number, as those
+// numbers in ascending order.
+func Numbered(fsys fs.FS, dir, prefix string) ([]int, error) {
+	entries, err := fs.ReadDir(fsys, dir)
+	var numbers []int
+	for _, entry := range entries {
+		name := entry.Name()
+		if len(name) > len(prefix) && name[:len(prefix)] == prefix {
+			if n, err := strconv.ParseUint(name[len(prefix):], 10, 31); err == nil {
+				numbers = append(numbers, int(n))
+			}
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
+}

@@ -1,0 +1,43 @@
+package kfd
+
+import (
+	"io/fs"
+	"strconv"
+
+	"github.com/gpu-agent/gpu-agent/internal/sysfs"
+)
+
+const processDir = "sys/class/kfd/kfd/proc"
+
+// Process is proc/PID: a process that has opened the driver.
+type Process struct {
+	PID  int           // in the host's PID namespace
+	VRAM map[int]int64 // bytes, by gpu_id; a process lists every GPU that it may use
+}
+
+// Processes returns the processes in the order of their ids. It reads only counters that the
+// driver keeps in memory, and leaves out a process that exits meanwhile.
+func Processes(root fs.FS) ([]Process, error) {
+	pids, err := sysfs.Numbered(root, processDir, "")
+	var all []Process
+	for _, pid := range pids {
+		dir := processDir + "/" + strconv.Itoa(pid)
+		ids, _ := sysfs.Numbered(root, dir, "vram_")
+		p := Process{pid, map[int]int64{}}
+		for _, id := range ids {
+			if used, err := sysfs.Int(root, dir+"/vram_"+strconv.Itoa(id)); err == nil {
+				p.VRAM[id] = used
+			}
+		}
+		if len(p.VRAM) > 0 {
+			all = append(all, p)
+		}
+	}
+	return all, err
+}
+
+// GPUID returns a node's gpu_id, by which Process names it. It changes on a repartition.
+func GPUID(root fs.FS, node int) (int, error) {
+	id, err := sysfs.Int(root, nodeDir(node)+"/gpu_id")
+	return int(id), err
+}
