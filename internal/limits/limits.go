@@ -25,7 +25,8 @@ const (
 	WindowBytes     = 512 << 20
 	ExpansionRatio  = 2048 // expanded over compressed size, for streams past ExpansionFloor
 	ExpansionFloor  = 64 << 20
-	Nesting         = 32 // of MessagePack values
+	OffloadStrings  = 64
+	KpackObjects    = 1 << 20
 )
 
 // Trees, archives and images.
