@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/gpu-agent/gpu-agent/internal/ar"
 	"github.com/gpu-agent/gpu-agent/internal/limits"
 	"github.com/gpu-agent/gpu-agent/isa"
 )
@@ -164,7 +165,7 @@ var formats = []struct {
 	{magicOffload, OffloadBinary, (*parser).offloadBinaries},
 	{magicSPIRV, "", (*parser).spirv},
 	{magicKpack, "", (*parser).kpack},
-	{magicAr, StaticArchive, (*parser).ar},
+	{ar.Magic, StaticArchive, (*parser).staticArchive},
 }
 
 func (p *parser) parse(s span) error {

@@ -2,36 +2,18 @@ package codeobj
 
 import (
 	"bytes"
-	"fmt"
-	"strconv"
 
+	"github.com/gpu-agent/gpu-agent/internal/ar"
 	"github.com/gpu-agent/gpu-agent/internal/limits"
 )
 
-const magicAr = "!<arch>\n"
-
-// ar reads the members of a static archive.
-func (p *parser) ar(s span) error {
-	const headerSize = 60
-	for at := uint64(len(magicAr)); at < uint64(s.size) && !p.SkipLinkInputs; {
-		h, err := s.bytes("a member's header", at, headerSize)
-		if err != nil {
-			return err
-		}
-		size, err := strconv.ParseUint(string(bytes.TrimSpace(h[48:58])), 10, 63)
-		if err != nil || string(h[58:]) != "`\n" {
-			return fmt.Errorf("corrupt archive: no member starts at offset %d", at)
-		}
-		member, err := s.sub("a member", at+headerSize, size)
-		if err == nil {
-			err = p.member(member)
-		}
-		if err != nil {
-			return fmt.Errorf("member at offset %d: %w", at, err)
-		}
-		at += headerSize + size + size&1
+func (p *parser) staticArchive(s span) error {
+	if p.SkipLinkInputs {
+		return nil
 	}
-	return nil
+	return ar.Each(s.reader(), s.size, func(_ string, off, size int64) error {
+		return p.member(span{s.src, s.base + off, size})
+	})
 }
 
 func (p *parser) member(s span) error {

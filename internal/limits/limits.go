@@ -35,6 +35,9 @@ const (
 	ArchiveMembers = 4 << 20
 	MemberBytes    = 64 << 30
 	Layers         = 1024
+	SparseBytes    = 4 << 30
+	StreamRatio    = 500 // expanded over compressed size, for archives past StreamFloor
+	StreamFloor    = 512 << 20
 )
 
 // Error reports input that is past a limit.

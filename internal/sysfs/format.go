@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
+	"github.com/gpu-agent/gpu-agent/internal/tree"
 )
 
 // docs/snapshots.md describes the format. Every released version must stay readable.
@@ -57,7 +58,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 
 func encode(w io.Writer, dir string, n *node) {
 	var leaves, folders []*node
-	for _, child := range n.sorted() {
+	for _, child := range n.Children() {
 		if child.IsDir() {
 			folders = append(folders, child)
 		} else {
@@ -69,16 +70,16 @@ func encode(w io.Writer, dir string, n *node) {
 	}
 	for _, leaf := range leaves {
 		switch {
-		case leaf.err != 0:
-			fmt.Fprintln(w, "  fail", word(leaf.name), unix.ErrnoName(leaf.err))
-		case leaf.mode == fs.ModeSymlink:
-			fmt.Fprintln(w, "  link", word(leaf.name), word(leaf.data))
+		case leaf.Value.err != 0:
+			fmt.Fprintln(w, "  fail", word(leaf.Name), unix.ErrnoName(leaf.Value.err))
+		case leaf.Type == fs.ModeSymlink:
+			fmt.Fprintln(w, "  link", word(leaf.Name), word(leaf.Link))
 		default:
-			fmt.Fprintln(w, "  file", word(leaf.name), strconv.QuoteToASCII(leaf.data))
+			fmt.Fprintln(w, "  file", word(leaf.Name), strconv.QuoteToASCII(leaf.Value.data))
 		}
 	}
 	for _, folder := range folders {
-		encode(w, path.Join(dir, folder.name), folder)
+		encode(w, path.Join(dir, folder.Name), folder)
 	}
 }
 
@@ -142,22 +143,19 @@ func (d *decoder) line(line string) error {
 		return err
 	}
 	if len(w) == 2 && w[0] == "dir" && fs.ValidPath(w[1]) {
-		if err := limits.Check("the depth", strings.Count(w[1], "/"), limits.PathDepth); err != nil {
-			return err
-		}
-		d.dir = d.s.folder(w[1])
-		return nil
+		d.dir, err = d.s.root.Resolve(w[1]+"/.", true, tree.NewFolder)
+		return err
 	}
 	if len(w) != 3 || d.dir == nil || w[1] == "." || !fs.ValidPath(w[1]) || strings.Contains(w[1], "/") {
 		return errors.New("expected 'dir PATH', or 'file', 'link' or 'fail' with a name and a value")
 	}
 	switch w[0] {
 	case "file":
-		d.dir.put(&node{name: w[1], data: w[2]})
+		d.dir.Put(&node{Name: w[1], Value: content{data: w[2]}})
 	case "link":
-		d.dir.put(&node{name: w[1], mode: fs.ModeSymlink, data: w[2]})
+		d.dir.Put(&node{Name: w[1], Type: fs.ModeSymlink, Link: w[2]})
 	case "fail":
-		d.dir.put(&node{name: w[1], err: errno(w[2])})
+		d.dir.Put(&node{Name: w[1], Value: content{err: errno(w[2])}})
 	default:
 		return fmt.Errorf("%q is not 'dir', 'file', 'link' or 'fail'", w[0])
 	}
@@ -180,7 +178,10 @@ func (d *decoder) header(line string) error {
 func words(line string) ([]string, error) {
 	var all []string
 	for ; line != ""; line = strings.TrimLeft(line, " \t") {
-		end := strings.IndexAny(line+" ", " \t")
+		end := strings.IndexAny(line, " \t")
+		if end < 0 {
+			end = len(line)
+		}
 		w := line[:end]
 		if line[0] == '"' {
 			quoted, err := strconv.QuotedPrefix(line)

@@ -31,20 +31,21 @@ func (r *Recorder) trace(name string, follow bool, readErr error) *node {
 	if errors.Is(readErr, fs.ErrNotExist) {
 		return nil
 	}
-	n, _ := r.tree.resolve(name, follow, func(direct string) *node {
+	n, _ := r.tree.root.Resolve(name, follow, func(dir *node, name string) (*node, error) {
+		direct := path.Join(dir.Path(), name)[1:]
 		info, err := fs.Lstat(r.source, direct)
 		if err != nil {
-			return nil
+			return nil, err
 		}
-		n := &node{name: path.Base(direct), mode: info.Mode() & (fs.ModeDir | fs.ModeSymlink)}
-		if n.mode == fs.ModeSymlink {
-			n.data, _ = fs.ReadLink(r.source, direct)
+		n := &node{Name: name, Type: info.Mode() & (fs.ModeDir | fs.ModeSymlink)}
+		if n.Type == fs.ModeSymlink {
+			n.Link, err = fs.ReadLink(r.source, direct)
 		}
-		return n
+		return n, err
 	})
 	if n != nil && readErr != nil {
-		*n = node{name: n.name, err: syscall.EIO}
-		errors.As(readErr, &n.err)
+		n.Type, n.Value = 0, content{err: syscall.EIO}
+		errors.As(readErr, &n.Value.err)
 		return nil
 	}
 	return n
@@ -56,7 +57,7 @@ func (r *Recorder) ReadFile(name string) ([]byte, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.trace(name, true, err); n != nil {
-		n.data, n.err = string(data), 0
+		n.Value = content{data: string(data)}
 	}
 	return data, err
 }
@@ -101,7 +102,7 @@ func (r *Recorder) Snapshot() *Snapshot {
 	aliases := map[uint64]int{0: 0}
 	var scrub func(*node)
 	scrub = func(n *node) {
-		n.data = identity.ReplaceAllStringFunc(n.data, func(line string) string {
+		n.Value.data = identity.ReplaceAllStringFunc(n.Value.data, func(line string) string {
 			parts := identity.FindStringSubmatch(line)
 			id, _ := strconv.ParseUint(parts[2], 10, 64)
 			if _, seen := aliases[id]; !seen {
@@ -109,7 +110,7 @@ func (r *Recorder) Snapshot() *Snapshot {
 			}
 			return fmt.Sprint(parts[1], " ", aliases[id])
 		})
-		for _, child := range n.sorted() {
+		for _, child := range n.Children() {
 			scrub(child)
 		}
 	}
