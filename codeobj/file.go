@@ -4,6 +4,7 @@ package codeobj
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -138,6 +139,24 @@ func (f *File) Objects(yield func(*Object, int) bool) {
 			}
 		}
 	}
+}
+
+// AppendTargets appends the targets of the file's objects that the list does not have yet.
+func (f *File) AppendTargets(list []isa.Target) []isa.Target {
+	for o := range f.Objects {
+		if t := o.Name(); !slices.Contains(list, t) {
+			list = append(list, t)
+		}
+	}
+	return list
+}
+
+// Name returns the target to show for an object: its header's, or failing that its label's.
+func (o *Object) Name() isa.Target {
+	if o.Target.Processor != "" {
+		return o.Target
+	}
+	return cmp.Or(o.Label, isa.Target{Processor: "unknown"})
 }
 
 type parser struct {

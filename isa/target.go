@@ -2,6 +2,7 @@ package isa
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -104,4 +105,10 @@ func (t Target) Triple() string {
 // FeaturesFit applies the feature rule: each feature that code sets must be set alike on gpu.
 func FeaturesFit(code, gpu Target) bool {
 	return (code.SRAMECC == Unset || code.SRAMECC == gpu.SRAMECC) && (code.XNACK == Unset || code.XNACK == gpu.XNACK)
+}
+
+// SortTargets puts targets in display order and drops repeats.
+func SortTargets(targets []Target) []Target {
+	slices.SortFunc(targets, func(a, b Target) int { return Order(a.String(), b.String()) })
+	return slices.Compact(targets)
 }

@@ -35,6 +35,8 @@ const (
 	ArchiveMembers = 4 << 20
 	MemberBytes    = 64 << 30
 	Layers         = 1024
+	WatchedFolders = 4096      // and those with GPU code or package data
+	ArchiveText    = 256 << 20 // all the package data and configuration of one archive
 	SparseBytes    = 4 << 30
 	StreamRatio    = 500 // expanded over compressed size, for archives past StreamFloor
 	StreamFloor    = 512 << 20

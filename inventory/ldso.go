@@ -1,0 +1,241 @@
+package inventory
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gpu-agent/gpu-agent/codeobj"
+)
+
+// linker holds what finding libraries needs more than once. The order of the search is that of
+// ld.so(8).
+type linker struct {
+	searchPaths map[place][]*node // by origin and text
+	inSystem    map[wanted]*node
+	byName      map[string][]*node // the artifact's own libraries
+	cache       map[string][]string
+	systemDirs  []*node
+	sdkDirs     map[*node][]*node
+}
+
+type wanted struct {
+	name    string
+	machine uint16
+}
+
+// process is what loading one program or library brings in.
+type process struct {
+	libraries []*loaded // breadth first, as ld.so loads them
+	byName    map[string]*loaded
+	missing   []missing
+}
+
+type loaded struct {
+	file   *node
+	loader *loaded
+}
+
+type missing struct {
+	name string
+	by   *node
+}
+
+func (l *loaded) dynamic() *codeobj.Dynamic {
+	if code := l.file.Value.code; code != nil && code.Dynamic != nil {
+		return code.Dynamic
+	}
+	return &codeobj.Dynamic{}
+}
+
+func (r *resolver) link(top *node) *process {
+	p := &process{byName: map[string]*loaded{}}
+	byFile := map[*node]*loaded{}
+	load := func(name string, n *node, loader *loaded) {
+		if byFile[n] == nil {
+			byFile[n] = &loaded{n, loader}
+			p.libraries = append(p.libraries, byFile[n])
+		}
+		for _, alias := range []string{name, byFile[n].dynamic().Soname} {
+			p.byName[alias] = cmp.Or(p.byName[alias], byFile[n])
+		}
+	}
+	load(top.Name, top, nil)
+	for _, n := range r.preloaded {
+		load(n.Name, n, nil)
+	}
+	if r.preloaded != nil {
+		return p
+	}
+	asked := map[string]bool{}
+	for i := 0; i < len(p.libraries); i++ {
+		lib := p.libraries[i]
+		names := lib.dynamic().Needed
+		if i == 0 {
+			names = append(strings.FieldsFunc(r.stack.Env["LD_PRELOAD"], func(c rune) bool { return c == ':' || c == ' ' }), names...)
+		}
+		for _, name := range names {
+			if p.byName[name] != nil || asked[name] || isBaseLibrary(name) {
+				continue
+			}
+			if n := r.findLibrary(name, lib); n != nil {
+				load(name, n, lib)
+			} else if asked[name] = true; isGPULibrary(path.Base(name)) {
+				p.missing = append(p.missing, missing{name: name, by: lib.file})
+			}
+		}
+	}
+	return p
+}
+
+// isBaseLibrary names what nearly everything needs and what leads to no GPU code.
+func isBaseLibrary(name string) bool {
+	switch name {
+	case "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libgcc_s.so.1", "libstdc++.so.6", "libz.so.1":
+		return true
+	}
+	return strings.HasPrefix(name, "ld-linux")
+}
+
+func (r *resolver) findLibrary(name string, by *loaded) *node {
+	d := by.dynamic()
+	want := wanted{name, d.Machine}
+	if strings.Contains(name, "/") {
+		return r.libraryIn(r.searchPath(by.file.Parent, path.Dir(name), false), wanted{path.Base(name), d.Machine})
+	}
+	// AMD's torch wheels load the SDK's libraries by path before any other.
+	dirs := slices.Clone(r.sdkLibraryDirs(by.file.Parent))
+	for up := by; up != nil && d.RunPath == ""; up = up.loader {
+		if up.dynamic().RunPath == "" {
+			dirs = append(dirs, r.searchPath(up.file.Parent, up.dynamic().RPath, false)...)
+		}
+	}
+	dirs = slices.Concat(dirs, r.libraryPath, r.searchPath(r.root, r.stack.Env["LD_LIBRARY_PATH"], true), r.searchPath(by.file.Parent, d.RunPath, false))
+	if n := r.libraryIn(dirs, want); n != nil {
+		return n
+	}
+	if n := r.systemLibrary(want); n != nil {
+		return n
+	}
+	// A launcher or the caller's own search path will have to supply it, most likely from here.
+	return cmp.Or(r.libraryIn([]*node{by.file.Parent}, want), r.ownLibrary(want, by.file))
+}
+
+// libraryIn returns the first such library in the folders. Like ld.so it passes over those for
+// other machines.
+func (r *resolver) libraryIn(dirs []*node, want wanted) *node {
+	for _, dir := range dirs {
+		if n := r.file(dir, want.name); n != nil && r.suits(n, want) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (r *resolver) suits(n *node, want wanted) bool {
+	r.read(n)
+	code := n.Value.code
+	return n.Value.err != nil || code != nil && code.Dynamic != nil && (want.machine == 0 || code.Dynamic.Machine == want.machine)
+}
+
+// searchPath expands a list of folders. Unless the user gave it, an absolute one counts only if
+// it belongs to the system that the software will run on.
+func (r *resolver) searchPath(origin *node, list string, given bool) []*node {
+	if list == "" {
+		return nil
+	}
+	if dirs, ok := r.searchPaths[place{origin, list}]; ok {
+		return dirs
+	}
+	var dirs []*node
+	for entry := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ':' || c == ';' && given }) {
+		entry = strings.NewReplacer("${ORIGIN}", "$ORIGIN", "${LIB}", "$LIB").Replace(entry)
+		relative := strings.HasPrefix(entry, "$ORIGIN")
+		if entry = strings.ReplaceAll(entry, "$ORIGIN", origin.Path()); !path.IsAbs(entry) {
+			if !given || r.opts.Root != "" || r.disk == nil {
+				continue // relative to a working directory that we do not know
+			}
+			entry = "/proc/self/cwd/" + entry
+		}
+		for _, lib := range []string{"lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "lib64"} {
+			dir := r.dir(r.root, strings.ReplaceAll(entry, "$LIB", lib))
+			if dir != nil && (relative || given || r.system || r.disk == nil || slices.ContainsFunc(r.inside, dir.Within)) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	if r.searchPaths == nil {
+		r.searchPaths = map[place][]*node{}
+	}
+	r.searchPaths[place{origin, list}] = unique(dirs)
+	return r.searchPaths[place{origin, list}]
+}
+
+// sdkLibraryDirs returns the library folders of the ROCm SDK wheels in the site-packages above dir.
+func (r *resolver) sdkLibraryDirs(dir *node) []*node {
+	for dir.Parent != nil && !strings.HasSuffix(dir.Name, "-packages") && !slices.Contains(r.inside, dir) {
+		dir = dir.Parent
+	}
+	dirs, ok := r.sdkDirs[dir]
+	if !ok {
+		dirs = slices.Concat(r.glob(dir, "_rocm_sdk_core*/lib"), r.glob(dir, "_rocm_sdk_libraries*/lib"))
+		if r.sdkDirs == nil {
+			r.sdkDirs = map[*node][]*node{}
+		}
+		r.sdkDirs[dir] = dirs
+	}
+	return dirs
+}
+
+func (r *resolver) systemLibrary(want wanted) *node {
+	if !r.system {
+		return nil
+	}
+	if n, ok := r.inSystem[want]; ok {
+		return n
+	}
+	if r.inSystem == nil {
+		r.inSystem = map[wanted]*node{}
+		text, _ := r.text(r.root, "/etc/ld.so.cache")
+		// Where ldconfig has not run yet, its configuration says what the cache will hold.
+		if r.cache = parseLDCache(text); r.cache == nil {
+			r.systemDirs = r.configuredDirs()
+		}
+		r.systemDirs = append(r.systemDirs, r.defaultDirs()...)
+	}
+	var n *node
+	for _, name := range r.cache[want.name] {
+		if n = r.libraryIn([]*node{r.root}, wanted{name, want.machine}); n != nil {
+			break
+		}
+	}
+	if n == nil {
+		n = r.libraryIn(r.systemDirs, want)
+	}
+	r.inSystem[want] = n
+	return n
+}
+
+// ownLibrary returns the artifact's library with a name or soname that lies nearest to a file.
+func (r *resolver) ownLibrary(want wanted, near *node) *node {
+	if r.byName == nil {
+		r.byName = map[string][]*node{}
+		for _, n := range r.files {
+			if code := n.Value.code; code != nil && code.Dynamic != nil && r.roleOf(n).name != "rocm-sdk-devel" {
+				base, _, _ := strings.Cut(n.Name, ".so")
+				for _, name := range unique([]string{n.Name, code.Dynamic.Soname, base + ".so*"}) {
+					r.byName[name] = append(r.byName[name], n)
+				}
+			}
+		}
+	}
+	for dir := near.Parent; dir != nil && len(r.byName[want.name]) > 0; dir = dir.Parent {
+		for _, n := range r.byName[want.name] {
+			if n.Within(dir) && r.suits(n, want) {
+				return n
+			}
+		}
+	}
+	return nil
+}
