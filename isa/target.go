@@ -1,6 +1,7 @@
 package isa
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,6 +110,8 @@ func FeaturesFit(code, gpu Target) bool {
 
 // SortTargets puts targets in display order and drops repeats.
 func SortTargets(targets []Target) []Target {
-	slices.SortFunc(targets, func(a, b Target) int { return Order(a.String(), b.String()) })
+	slices.SortFunc(targets, func(a, b Target) int {
+		return cmp.Or(Order(a.Processor, b.Processor), int(a.SRAMECC)-int(b.SRAMECC), int(a.XNACK)-int(b.XNACK))
+	})
 	return slices.Compact(targets)
 }

@@ -1,0 +1,283 @@
+package compat
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+// edit is a change to the environment; nil unsets a variable.
+type edit map[string]*string
+
+func (e edit) and(other edit) edit {
+	all := edit{}
+	maps.Copy(all, e)
+	maps.Copy(all, other)
+	return all
+}
+
+// advisor tries changes, and keeps those that the judge confirms.
+type advisor struct {
+	*trial
+	before []*outcome
+}
+
+// advise returns the cures for a failure or a risk, the most lasting first.
+func advise(t *trial, before []*outcome) []Advice {
+	a := advisor{t, before}
+	if worst := a.worst(before); worst == Loads || len(before) == 0 || worst == Unknown {
+		return []Advice{}
+	}
+	var hide, remove, xnack, override *Advice
+	for _, base := range a.removals() {
+		now := before
+		if len(base) > 0 {
+			if now = a.with(base); a.cured(now) {
+				remove = cmp.Or(remove, &Advice{"Remove " + strings.Join(slices.Sorted(maps.Keys(base)), " and ") + " from the environment.", base})
+				break
+			}
+		}
+		if hide == nil {
+			hide = a.hide(base, now)
+		}
+		if xnack == nil {
+			xnack = a.xnack(base, now)
+		}
+		if override == nil {
+			override = a.override(base, now)
+		}
+	}
+	install, rebuild := a.software(override == nil && remove == nil && xnack == nil)
+	all := []Advice{}
+	for _, advice := range []*Advice{install, hide, remove, xnack, override, rebuild} {
+		if advice != nil {
+			all = append(all, *advice)
+		}
+	}
+	return all
+}
+
+func (a *advisor) worst(outcomes []*outcome) Verdict {
+	worst := Masked
+	for _, o := range distinct(outcomes) {
+		worst = Worst(worst, a.verdict(o))
+	}
+	return worst
+}
+
+func distinct(outcomes []*outcome) []*outcome {
+	var all []*outcome
+	for _, o := range outcomes {
+		if !slices.Contains(all, o) {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (a *advisor) with(e edit) []*outcome {
+	t := *a.trial
+	t.env = maps.Clone(a.env)
+	for name, value := range e {
+		if delete(t.env, name); value != nil {
+			t.env[name] = *value
+		}
+	}
+	return t.outcomes()
+}
+
+// cured reports whether a change leaves every visible GPU loading, is better than none, and
+// takes nothing that loaded from a GPU that is still visible.
+func (a *advisor) cured(after []*outcome) bool {
+	now, was := a.worst(after), a.worst(a.before)
+	if !now.OK() || now == was {
+		return false
+	}
+	checked := map[[2]*outcome]bool{}
+	for gpu, o := range after {
+		pair := [2]*outcome{a.before[gpu], o}
+		if checked[pair] {
+			continue
+		}
+		checked[pair] = true
+		for i := range o.results {
+			r := &o.results[i]
+			if r.has(codeOverrideRisk) || r.has(codeUnsafeStepping) || a.before[gpu].results[i].verdict.OK() && !r.verdict.OK() && r.verdict != Masked {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// removals returns the variables to try without: none, each alone, then all. A mask may be a
+// scheduler's, so it is doubted only if it leaves no GPU.
+func (a *advisor) removals() []edit {
+	tries, all := []edit{{}}, edit{}
+	for _, name := range slices.Sorted(maps.Keys(a.env)) {
+		if !slices.Contains(pathVariables, name) && (!slices.Contains(masks, name) || a.worst(a.before) == Masked) {
+			all[name] = nil
+		}
+	}
+	if len(all) <= 4 {
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			tries = append(tries, edit{name: nil})
+		}
+	}
+	if len(all) > 1 {
+		tries = append(tries, all)
+	}
+	return tries
+}
+
+// has reports whether a component that counts has one of some causes.
+func (a *advisor) has(o *outcome, codes ...string) bool {
+	for i, c := range a.stack.Components {
+		if r := &o.results[i]; counts(c, r) && slices.ContainsFunc(codes, r.has) {
+			return true
+		}
+	}
+	return false
+}
+
+// atFault reports whether a GPU fails for a reason of its own, rather than for another's.
+func (a *advisor) atFault(o *outcome) bool {
+	for i, c := range a.stack.Components {
+		if r := &o.results[i]; counts(c, r) && r.verdict == Fails && (len(r.causes) > 1 || !r.has(codeOtherGPU)) {
+			return true
+		}
+	}
+	return false
+}
+
+// faults returns atFault for each GPU.
+func (a *advisor) faults(outcomes []*outcome) []bool {
+	known := map[*outcome]bool{}
+	for _, o := range distinct(outcomes) {
+		known[o] = a.atFault(o)
+	}
+	faults := make([]bool, len(outcomes))
+	for i, o := range outcomes {
+		faults[i] = known[o]
+	}
+	return faults
+}
+
+// hide masks the GPUs at fault, by UUID where those tell them apart.
+func (a *advisor) hide(base edit, now []*outcome) *Advice {
+	var uuids, indexes, all, hidden []string
+	faults := a.faults(now)
+	for i := range now {
+		g := &a.machine.Host.GPUs[i]
+		if !g.Compute() || a.machine.Withheld[i] != "" || a.machine.Denied[i] != "" {
+			continue
+		}
+		switch {
+		case faults[i]:
+			hidden = append(hidden, g.Target.Processor)
+		case now[i].results[0].verdict != Masked:
+			uuids, indexes = append(uuids, g.UUID), append(indexes, strconv.Itoa(len(all)))
+		}
+		all = append(all, g.UUID)
+	}
+	if len(hidden) == 0 || len(indexes) == 0 {
+		return nil
+	}
+	list := uuids
+	if slices.ContainsFunc(uuids, func(uuid string) bool { return uuid == "" || slices.Contains(all[slices.Index(all, uuid)+1:], uuid) }) {
+		list = indexes
+	}
+	e := base.and(edit{envROCrMask: new(strings.Join(list, ","))})
+	for _, name := range []string{envHIPMask, envCUDAMask} { // these would count in the new list
+		if _, set := a.env[name]; set {
+			e[name] = nil
+		}
+	}
+	if !a.cured(a.with(e)) {
+		return nil
+	}
+	return &Advice{"Hide the " + names(hidden) + ", and use the other GPUs.", e}
+}
+
+func names(processors []string) string {
+	return strings.Join(slices.Compact(slices.SortedFunc(slices.Values(processors), isa.Order)), " and ")
+}
+
+func (a *advisor) xnack(base edit, now []*outcome) *Advice {
+	for _, o := range distinct(now) {
+		if o.seenAs.XNACK == isa.Unset || !a.has(o, codeFeature, codeKpackArchive) {
+			continue
+		}
+		value, mode := "1", "on"
+		if o.seenAs.XNACK == isa.On {
+			value, mode = "0", "off"
+		}
+		if e := base.and(edit{envXNACK: &value}); a.cured(a.with(e)) {
+			return &Advice{"Turn xnack " + mode + ", as the code was built for.", e}
+		}
+	}
+	return nil
+}
+
+// override presents each GPU at fault as a processor whose code is identical or safe on it.
+func (a *advisor) override(base edit, now []*outcome) *Advice {
+	gpus, faults := a.machine.Host.GPUs, a.faults(now)
+	standIn := map[string]string{}
+	perNode := edit{}
+	var words []string
+	for i := range gpus {
+		actual := gpus[i].Target.Processor
+		if _, tried := standIn[actual]; faults[i] && !tried {
+			if standIn[actual] = a.standIn(base, i); standIn[actual] != "" {
+				words = append(words, "the "+actual+" as "+standIn[actual])
+			}
+		}
+		if faults[i] && standIn[actual] != "" {
+			perNode[nodeOverride(runtimeNode(a.machine, i))] = versionOf(standIn[actual])
+		}
+	}
+	if len(words) == 0 {
+		return nil
+	}
+	summary := "Present " + strings.Join(words, " and ") + ". The hardware has all that this code assumes; AMD does not support overrides."
+	// The plain form renames every GPU, so it comes first only where they all end up the same.
+	plain := base.and(edit{envOverride: perNode[slices.Min(slices.Collect(maps.Keys(perNode)))]})
+	tries := []edit{base.and(perNode), plain}
+	if !slices.ContainsFunc(a.machine.Host.ComputeGPUs(), func(g *topology.GPU) bool {
+		return *versionOf(cmp.Or(standIn[g.Target.Processor], g.Target.Processor)) != *plain[envOverride]
+	}) {
+		slices.Reverse(tries)
+	}
+	for _, e := range tries {
+		if a.cured(a.with(e)) {
+			return &Advice{summary, e}
+		}
+	}
+	for _, e := range tries {
+		after := a.with(e)
+		if hide := a.hide(e, after); hide != nil && !slices.ContainsFunc(a.before, func(o *outcome) bool { return a.verdict(o).OK() }) {
+			return &Advice{summary + " " + hide.Summary, hide.Env}
+		}
+	}
+	return nil
+}
+
+func versionOf(processor string) *string {
+	v, _ := isa.VersionOf(processor)
+	return new(v.String())
+}
+
+// standIn returns the first safe processor under whose name a GPU is no longer at fault.
+func (a *advisor) standIn(base edit, gpu int) string {
+	for _, name := range isa.StandIns(a.machine.Host.GPUs[gpu].Target.Processor) {
+		if !a.atFault(a.with(base.and(edit{envOverride: versionOf(name), nodeOverride(runtimeNode(a.machine, gpu)): nil}))[gpu]) {
+			return name
+		}
+	}
+	return ""
+}

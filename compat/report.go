@@ -1,0 +1,178 @@
+// Package compat judges software against a machine as the ROCm runtime would: which GPUs it
+// offers, which code it selects for each, and whether it accepts that code. It does no I/O.
+package compat
+
+import (
+	"slices"
+
+	"github.com/gpu-agent/gpu-agent/inventory"
+	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+// Verdict is the answer for a component, a GPU or a machine.
+type Verdict string
+
+// The verdicts. Only a GPU or a component can be Masked.
+const (
+	Loads     Verdict = "loads"
+	AtRisk    Verdict = "at-risk"
+	Fails     Verdict = "fails"
+	Unknown   Verdict = "unknown"
+	NoGPUCode Verdict = "no-gpu-code"
+	NoGPU     Verdict = "no-gpu"
+	Masked    Verdict = "masked"
+)
+
+var severity = []Verdict{Masked, Loads, AtRisk, NoGPU, NoGPUCode, Unknown, Fails}
+
+// Worst returns the worse of two verdicts.
+func Worst(a, b Verdict) Verdict {
+	if a != b && slices.Index(severity, b) > slices.Index(severity, a) {
+		return b
+	}
+	return a
+}
+
+// OK reports whether the code loads, with or without a hazard.
+func (v Verdict) OK() bool { return v == Loads || v == AtRisk }
+
+// Match is how code reaches a GPU.
+type Match string
+
+// The matches, strongest first.
+const (
+	Exact    Match = "exact"
+	Generic  Match = "generic"
+	Stepping Match = "stepping"
+	SPIRV    Match = "spirv"
+	None     Match = "none"
+)
+
+var strength = []Match{"", Exact, Generic, Stepping, SPIRV, None}
+
+// Weakest returns the weaker of two matches.
+func Weakest(a, b Match) Match {
+	if a != b && slices.Index(strength, b) > slices.Index(strength, a) {
+		return b
+	}
+	return a
+}
+
+// Machine is where software is to run.
+type Machine struct {
+	Name string
+	Host *topology.Host
+	// Err says that the host may lack GPUs, which makes the verdict unknown.
+	Err error
+	// Withheld gives, by index in Host.GPUs, why the workload was not given a GPU.
+	Withheld map[int]string
+	// Denied gives, likewise, why it cannot open a GPU that it was given.
+	Denied map[int]string
+}
+
+// Report is the judgement of one stack on one machine.
+type Report struct {
+	Name     string      `json:"name"`
+	Verdict  Verdict     `json:"verdict"`
+	GPUs     []GPUReport `json:"gpus"`
+	Findings []Finding   `json:"findings,omitempty"` // those that concern no one GPU
+	Advice   []Advice    `json:"advice"`
+}
+
+// GPUReport is the judgement on one GPU. GPUs that fare alike share their slices.
+type GPUReport struct {
+	PCI        string            `json:"pci,omitempty"`
+	Partition  int               `json:"partition"`
+	Name       string            `json:"name,omitempty"`
+	Target     isa.Target        `json:"target_id,omitzero"`
+	SeenAs     isa.Target        `json:"seen_as,omitzero"` // where the environment changes the target
+	Verdict    Verdict           `json:"verdict"`
+	Components []ComponentReport `json:"components"` // in the stack's order
+	Findings   []Finding         `json:"findings"`
+}
+
+// ComponentReport is the judgement of one component on one GPU.
+type ComponentReport struct {
+	Name           string     `json:"name"`
+	Path           string     `json:"path"`
+	Verdict        Verdict    `json:"verdict"`
+	Match          Match      `json:"match"`
+	Optional       bool       `json:"optional,omitempty"` // its verdict does not count
+	Code           isa.Target `json:"code,omitzero"`      // the target of the code that matched
+	Bundles        int        `json:"bundles,omitempty"`
+	BundlesMatched *int       `json:"bundles_matched,omitempty"`
+}
+
+// Finding explains a verdict. docs/findings.md describes each code.
+type Finding struct {
+	Code    string `json:"code"`
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+}
+
+// Advice is a change that was judged to cure a failure and to break nothing.
+type Advice struct {
+	Summary string             `json:"summary"`
+	Env     map[string]*string `json:"env,omitempty"` // nil means: unset it
+}
+
+// The codes of findings, beside those of inventory.
+const (
+	codeNoCode          = "no-code-for-target"
+	codeFeature         = "feature-mismatch"
+	codeMislabelled     = "mislabelled-entry"
+	codeInvalidObject   = "invalid-code-object"
+	codeObjectVersion   = "unsupported-object-version"
+	codeCompression     = "unsupported-compression"
+	codeUnknownCode     = "unrecognised-code"
+	codeTensile         = "tensile-data-missing"
+	codeKpackRuntime    = "kpack-unsupported"
+	codeKpackArchive    = "kpack-archive-missing"
+	codeKpackKernel     = "kpack-kernel-missing"
+	codeOptional        = "optional-component-missing"
+	codeOtherGPU        = "other-gpu-lacks-code"
+	codeRuntimeLacksGPU = "runtime-lacks-gpu"
+	codeOldGPU          = "old-gpu-stops-runtime"
+	codeUnavailable     = "gpu-unavailable"
+	codeDenied          = "device-permission"
+	codeMasked          = "gpu-masked"
+	codeAllMasked       = "no-visible-gpu"
+	codeIntegrated      = "integrated-gpu-fails"
+	codeMalformed       = "override-malformed"
+	codeIncompatible    = "override-incompatible"
+	codeOverrideRisk    = "override-at-risk"
+	codeHarmless        = "override-harmless"
+	codeNeedless        = "override-needless"
+	codeIgnored         = "variable-ignored"
+	codeStepping        = "stepping-patch"
+	codeUnsafeStepping  = "stepping-unsafe"
+	codeWaveSaveArea    = "gfx1151-wave-save-area"
+	codeMixedRocBLAS    = "rocblas-mixed-gpus"
+	codeUncertain       = "uncertain"
+	codeAssumed         = "runtime-assumed"
+	codeNewer           = "runtime-newer"
+	codeUnread          = "partly-read"
+	codeNotJudged       = "not-judged"
+)
+
+// EveryGPU returns the worst verdict among the GPUs, with no allowance for an integrated one. It
+// is what holds for a workload that cannot choose its GPU.
+func (r *Report) EveryGPU() Verdict {
+	verdict := r.Verdict
+	for i := range r.GPUs {
+		verdict = Worst(verdict, r.GPUs[i].Verdict)
+	}
+	return verdict
+}
+
+// Runtimes returns the distinct runtimes of a stack.
+func Runtimes(stack *inventory.Stack) []*inventory.Runtime {
+	var all []*inventory.Runtime
+	for _, c := range stack.Components {
+		if !slices.Contains(all, c.Runtime) {
+			all = append(all, c.Runtime)
+		}
+	}
+	return all
+}

@@ -1,0 +1,171 @@
+package compat
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpu-agent/gpu-agent/codeobj"
+	"github.com/gpu-agent/gpu-agent/isa"
+)
+
+// selector is the code that chooses an entry of a bundle.
+type selector uint8
+
+const (
+	byNobody    selector = iota // a bare object
+	byParser                    // HIP's own
+	byComgr                     // comgr's table lookup
+	byUnbundler                 // LLVM's, inside comgr, for compressed bundles
+	byOpenMP
+)
+
+func (v *view) selectorOf(b *codeobj.Bundle) selector {
+	switch b.Container {
+	case codeobj.Compressed:
+		return byUnbundler
+	case codeobj.Offload:
+		return byOpenMP
+	case codeobj.Plain:
+		asked := v.env.flag(envParser)
+		if asked == isa.On && v.HIP.To < 700 || asked == isa.Unset && v.does(hipOwnParser) ||
+			slices.ContainsFunc(b.Objects, func(o codeobj.Object) bool { return isa.IsGeneric(o.Label.Processor) }) && v.does(hipOwnParserForGeneric) {
+			return byParser
+		}
+		return byComgr
+	}
+	return byNobody
+}
+
+// nameOf returns the target by which a selector knows an entry, or false if it passes the entry
+// over. Each understands other spellings of an id.
+func (v *view) nameOf(s selector, o *codeobj.Object) (isa.Target, bool) {
+	kind, rest, _ := strings.Cut(o.ID, "-")
+	usual := strings.HasPrefix(rest, "amdgcn-amd-amdhsa--")
+	switch {
+	case s == byOpenMP:
+		return o.Label, true
+	case s == byParser && (kind == "hip" || kind == "hcc"):
+		return o.Target, o.Version > 2
+	case s == byParser:
+		return o.Label, kind == "hipv4" && usual
+	case !usual && strings.HasPrefix(rest, "amdgpu"):
+		return o.Label, v.world.guess("whether comgr understands entry ids with the architecture amdgpu")
+	case s == byComgr && o.FarEntry:
+		return o.Label, v.world.guess("whether comgr sees entries past the first 4096 bytes of a bundle")
+	case s == byComgr:
+		return o.Label, usual && (kind == "hipv4" || kind == "hip" || kind == "hcc")
+	}
+	return o.Label, (usual || strings.HasPrefix(rest, "amdgcn-amd-amdhsa-unknown-")) && (kind == "hipv4" || kind == "hip" || kind == "openmp")
+}
+
+// choose returns the entry that the runtime picks for a GPU, or nil. If that entry is refused
+// later, no other is tried.
+func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object {
+	if s == byNobody {
+		return &b.Objects[0]
+	}
+	if s != byParser && s != byOpenMP && v.env.flag(envSPIRV) == isa.On && v.does(hipSPIRV) {
+		return v.portable(b, s)
+	}
+	var best *codeobj.Object
+	bestScore := 0
+	for i := range b.Objects {
+		o := &b.Objects[i]
+		if p := gpu.Processor; o.Label.Processor != p && o.Target.Processor != p && o.Label.Processor != gpu.generic && !v.Stepping.HIP && !v.Stepping.Comgr {
+			continue
+		}
+		name, visible := v.nameOf(s, o)
+		if !visible || !isa.FeaturesFit(name, gpu.Target) {
+			continue
+		}
+		score, final := v.score(s, name, gpu)
+		if score > bestScore {
+			best, bestScore = o, score
+		}
+		if final {
+			break
+		}
+	}
+	if best == nil && s != byParser && s != byOpenMP {
+		return v.portable(b, s)
+	}
+	return best
+}
+
+// score ranks an entry whose features fit, and says whether the search ends with it. The numbers
+// from 4 up are those of the stepping patch.
+func (v *view) score(s selector, name isa.Target, gpu *agent) (score int, final bool) {
+	patched := s == byParser && v.Stepping.HIP || s == byComgr && v.Stepping.Comgr
+	features := 0
+	if name.XNACK != isa.Unset {
+		features += 2
+	}
+	if name.SRAMECC != isa.Unset {
+		features++
+	}
+	switch {
+	case name.Processor == gpu.Processor && s == byUnbundler:
+		return 11 - features, false
+	case name.Processor == gpu.Processor && patched && s == byComgr:
+		return 8 + features, name == gpu.Target
+	case name.Processor == gpu.Processor:
+		return 8, true
+	case name.Processor == gpu.generic && v.selectsGeneric(s, gpu):
+		if s == byUnbundler && features == 0 {
+			return 2, false
+		}
+		return 1, s == byParser
+	case s == byUnbundler && v.Stepping.Comgr && v.stepping(name.Processor, gpu.Processor):
+		patched = v.world.guess("whether the stepping patch reaches into compressed bundles")
+	}
+	if patched && v.stepping(name.Processor, gpu.Processor) {
+		return 4 + features, false
+	}
+	return 0, false
+}
+
+func (v *view) selectsGeneric(s selector, gpu *agent) bool {
+	switch {
+	case s == byOpenMP:
+		return v.knows(rocr, gpu.generic) && v.world.guess("whether OpenMP's runtime selects generic targets")
+	case !v.does(hipGeneric):
+		return false
+	case gpu.generic == "gfx11-generic" && isa.Order(gpu.Processor, "gfx1152") >= 0:
+		return v.does(hipGenericLate)
+	case gpu.Processor == "gfx906":
+		return !v.does(hipGenericNeedsSRAMECC)
+	}
+	return true
+}
+
+// portable returns the SPIR-V entry, if the runtime would compile it.
+func (v *view) portable(b *codeobj.Bundle, s selector) *codeobj.Object {
+	i := slices.IndexFunc(b.Objects, func(o codeobj.Object) bool { return o.Label.Processor == isa.SPIRV })
+	if i < 0 || v.SPIRV == isa.Off || !v.does(hipSPIRV) {
+		return nil
+	}
+	if s == byUnbundler && !v.does(hipSPIRVEverywhere) || strings.Contains(b.Objects[i].ID, "-unknown-") &&
+		!v.does(hipSPIRVEverywhere) && !v.world.guess("whether HIP 6.4 is a patch release that finds SPIR-V under this entry id") {
+		return nil
+	}
+	return &b.Objects[i]
+}
+
+// stopsAt returns the other GPU whose lack of code keeps a library's bundle from this one.
+func (v *view) stopsAt(b *codeobj.Bundle, s selector, gpu *agent) *agent {
+	for i, t := range v.order {
+		if t == gpu.Target || s == byOpenMP {
+			continue
+		}
+		if other := newAgent(t); v.choose(b, s, other) == nil {
+			switch {
+			case v.env.flag(envEager) == isa.Off, v.does(hipMissFailsAll):
+				return other
+			case i >= gpu.before:
+			case s == byComgr, s == byUnbundler && v.does(hipMissStopsCompressed):
+				return other
+			}
+		}
+	}
+	return nil
+}

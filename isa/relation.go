@@ -1,0 +1,93 @@
+package isa
+
+import "slices"
+
+// Stepping reports whether a runtime with the stepping patch of Debian and Gentoo accepts code
+// for one processor on another. The rule is directional. The patch's first revision also lets
+// gfx1012 code onto the rest of its family.
+func Stepping(code, gpu string, firstRevision bool) bool {
+	vega := func(name string) bool {
+		return name == "gfx900" || name == "gfx902" || name == "gfx909" || name == "gfx90c"
+	}
+	switch {
+	case code == gpu:
+		return false
+	case vega(code):
+		return vega(gpu) || gpu == "gfx906"
+	case code == "gfx1010", code == "gfx1012" && firstRevision:
+		return inFamily(gpu, "gfx101")
+	}
+	return inFamily(code, "gfx103") && inFamily(gpu, "gfx103")
+}
+
+func inFamily(name, prefix string) bool {
+	return len(name) == len(prefix)+1 && name[:len(prefix)] == prefix
+}
+
+// Safety says how code for one processor fares on another, once a runtime has let it on.
+type Safety uint8
+
+// The grades, best first.
+const (
+	Identical   Safety = iota // the same instructions, registers and workarounds
+	Safe                      // the GPU has all that the code assumes
+	Risky                     // it runs, but may hang or compute otherwise
+	RegisterGap               // as Risky: the code may use more registers than the GPU has
+	Broken                    // the GPU lacks instructions, or encodes them differently
+)
+
+// alike lists processors whose feature sets in LLVM 23 are equal.
+var alike = [][]string{
+	{"gfx900", "gfx902", "gfx909", "gfx90c"},
+	{"gfx1011", "gfx1012"},
+	{"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"},
+	{"gfx1150", "gfx1152"},
+	{"gfx1170", "gfx1171", "gfx1172"},
+	{"gfx1200", "gfx1201"},
+}
+
+// subsets gives, for a GPU, other processors whose code assumes nothing that it lacks.
+var subsets = map[string][]string{
+	"gfx1011": {"gfx1010"}, "gfx1012": {"gfx1010"}, "gfx1013": {"gfx1010"},
+	"gfx1101": {"gfx1100"}, "gfx1103": {"gfx1102"}, "gfx1151": {"gfx1150", "gfx1152"},
+}
+
+// StandIns returns the other processors whose code is Identical or Safe on a GPU, best first.
+func StandIns(gpu string) []string {
+	var names []string
+	for _, group := range alike {
+		if slices.Contains(group, gpu) {
+			names = slices.DeleteFunc(slices.Clone(group), func(name string) bool { return name == gpu })
+		}
+	}
+	return append(names, subsets[gpu]...)
+}
+
+// Runs grades code for one processor, or generic family, on a GPU.
+func Runs(code, gpu string) Safety {
+	built, _ := Lookup(code)
+	actual, _ := Lookup(gpu)
+	switch {
+	case code == gpu:
+		return Identical
+	case code == actual.Generic || slices.Contains(subsets[gpu], code):
+		return Safe
+	case slices.Contains(StandIns(gpu), code):
+		return Identical
+	}
+	c, ok := VersionOf(code)
+	g, _ := VersionOf(gpu)
+	switch {
+	case !ok, c.Major != g.Major:
+		return Broken
+	case g.Major == 9 && gpu == "gfx906" && Stepping(code, gpu, false): // fma-mix in place of mad-mix
+		return Risky
+	case g.Major == 9, g.Major == 10, g.Major != 11 && c.Minor != g.Minor:
+		return Broken
+	case g.Major == 11 && c.Minor != g.Minor && (c.Minor != 0 || g.Minor != 5):
+		return Broken
+	case built.Traits().Has(VGPR1536) && !actual.Traits().Has(VGPR1536):
+		return RegisterGap
+	}
+	return Risky
+}
