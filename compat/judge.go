@@ -121,7 +121,7 @@ func stackFindings(m *Machine, stack *inventory.Stack) []Finding {
 		findings = append(findings, Finding{inventory.CodeUnreadable, m.Name, m.Err.Error()})
 	}
 	for _, note := range slices.Concat(stack.Problems, stack.Notes) {
-		findings = append(findings, Finding(note))
+		findings = append(findings, Finding{note.Code, note.Path, note.Message})
 	}
 	for _, rt := range Runtimes(stack) {
 		if rt.Assumed {

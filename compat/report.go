@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/gpu-agent/gpu-agent/inventory"
@@ -175,4 +176,54 @@ func Runtimes(stack *inventory.Stack) []*inventory.Runtime {
 		}
 	}
 	return all
+}
+
+// Alike stands for the GPUs of a report that are the same and fare the same.
+type Alike struct {
+	*GPUReport
+	Count int
+}
+
+// Fold groups a report's GPUs, in the order of the first of each group.
+func (r *Report) Fold() []Alike {
+	var groups []Alike
+	for i := range r.GPUs {
+		g := &r.GPUs[i]
+		k := slices.IndexFunc(groups, func(a Alike) bool {
+			return a.Target == g.Target && a.Name == g.Name && a.Verdict == g.Verdict && slices.Equal(a.Findings, g.Findings)
+		})
+		if k < 0 {
+			k, groups = len(groups), append(groups, Alike{GPUReport: g})
+		}
+		groups[k].Count++
+	}
+	return groups
+}
+
+// Blockers returns the names of the components that keep a machine from loading.
+func (r *Report) Blockers() []string {
+	var names []string
+	for _, g := range r.Fold() {
+		for _, c := range g.Components {
+			if !c.Optional && c.Verdict == g.Verdict && (c.Verdict == Fails || c.Verdict == Unknown) {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Commands returns the advice as shell commands. Names and values are the judge's own, and hold
+// only letters, digits and punctuation that no shell acts on.
+func (a Advice) Commands() []string {
+	var unsets, exports []string
+	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
+		if value := a.Env[name]; value == nil {
+			unsets = append(unsets, "unset "+name)
+		} else {
+			exports = append(exports, "export "+name+"="+*value)
+		}
+	}
+	return append(unsets, exports...)
 }

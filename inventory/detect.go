@@ -60,8 +60,8 @@ func (r *resolver) runtimeOf(p *process, lib *loaded) *Runtime {
 }
 
 func (r *resolver) shadowed(p *process, a, b *loaded) {
-	r.stack.Notes = append(r.stack.Notes, Note{CodeRuntimeShadowed, r.display(p.libraries[0].file),
-		fmt.Sprintf("it loads parts of two ROCm installations, %s and %s: remove one, or fix the search path", r.display(a.file), r.display(b.file))})
+	r.stack.Notes = append(r.stack.Notes, Note{Code: CodeRuntimeShadowed, Path: r.display(p.libraries[0].file),
+		Message: fmt.Sprintf("it loads parts of two ROCm installations, %s and %s: remove one, or fix the search path", r.display(a.file), r.display(b.file))})
 }
 
 // runtimeNear returns the runtime for code that does not say which one it needs.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -28,6 +29,7 @@ type disk struct {
 }
 
 func (r *Reader) openDisk(ctx context.Context, path string, opts codeobj.Options) (*disk, error) {
+	r.watchPath(filepath.Dir(path), filepath.Base(path))
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}

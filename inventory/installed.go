@@ -45,8 +45,8 @@ func (r *Reader) Installed(ctx context.Context, opts Options) ([]*Stack, error) 
 		res.inside, res.libraryPath = in.dirs, in.libraryPath
 		res.add(found)
 		if in.name == System && len(hips) > 1 {
-			stack.Notes = append(stack.Notes, Note{CodeRuntimeShadowed, hips[0],
-				"a program may load this HIP runtime or " + strings.Join(hips[1:], " or ") + ", by its search path: remove the one that is not wanted"})
+			stack.Notes = append(stack.Notes, Note{Code: CodeRuntimeShadowed, Path: hips[0],
+				Message: "a program may load this HIP runtime or " + strings.Join(hips[1:], " or ") + ", by its search path: remove the one that is not wanted"})
 		}
 		if len(stack.Files)+len(stack.Components)+len(stack.Problems) > 0 {
 			local := opts

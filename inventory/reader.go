@@ -109,10 +109,15 @@ func (r *Reader) keep(version fileVersion, f *facts) {
 
 // watch notes that the result depends on an entry of a folder, or with "" on all of them.
 func (r *Reader) watch(d *disk, dir *node, name string) {
+	if r.Remember {
+		r.watchPath(filepath.Join(d.path, dir.Path()), name)
+	}
+}
+
+func (r *Reader) watchPath(path, name string) {
 	if !r.Remember {
 		return
 	}
-	path := filepath.Join(d.path, dir.Path())
 	if r.watches == nil {
 		r.watches = Watches{}
 	}

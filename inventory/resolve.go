@@ -49,8 +49,8 @@ func (r *resolver) add(f found) {
 	r.files = f.files
 	r.stack.Problems = append(r.stack.Problems, f.problems...)
 	if len(f.packages) > 0 {
-		r.stack.Notes = append(r.stack.Notes, Note{CodeArchiveSkipped, r.display(f.packages[0]),
-			fmt.Sprintf("archives inside a folder or another archive are not opened (%d here): name them as artifacts", len(f.packages))})
+		r.stack.Notes = append(r.stack.Notes, Note{Code: CodeArchiveSkipped, Path: r.display(f.packages[0]),
+			Message: fmt.Sprintf("archives inside a folder or another archive are not opened (%d here): name them as artifacts", len(f.packages))})
 	}
 	var libraries, loose []*node
 	needed := map[string]bool{}
@@ -149,8 +149,8 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool) {
 	for _, m := range p.missing {
 		// Without the system that it will run on, a runtime is assumed.
 		if !isRuntimeName(m.name) || r.system && r.opts.Runtime == nil {
-			r.stack.Problems = append(r.stack.Problems, Note{CodeMissingLibrary, r.display(m.by),
-				"it needs " + m.name + ", which was not found: install it, or say where it is with --root or --env LD_LIBRARY_PATH=DIR"})
+			r.stack.Problems = append(r.stack.Problems, Note{Code: CodeMissingLibrary, Path: r.display(m.by),
+				Message: "it needs " + m.name + ", which was not found: install it, or say where it is with --root or --env LD_LIBRARY_PATH=DIR"})
 		}
 	}
 }

@@ -165,8 +165,8 @@ func (s *Stack) finish(opts *Options) {
 	for _, pattern := range opts.Require {
 		if !s.has(pattern) {
 			names = unique(names)
-			s.Problems = append(s.Problems, Note{CodeMissingComponent, pattern,
-				"it is required, and no component has that name; there are: " + strings.Join(names[:min(len(names), 20)], ", ")})
+			s.Problems = append(s.Problems, Note{Code: CodeMissingComponent, Path: pattern,
+				Message: "it is required, and no component has that name; there are: " + strings.Join(names[:min(len(names), 20)], ", ")})
 		}
 	}
 	slices.SortStableFunc(s.Components, func(a, b *Component) int { return strings.Compare(a.Name, b.Name) })

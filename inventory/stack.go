@@ -35,7 +35,11 @@ type File struct {
 }
 
 // Note is something to tell about a stack. Its code is one of those in docs/findings.md.
-type Note struct{ Code, Path, Message string }
+type Note struct {
+	Code, Path, Message string
+	// Passing says that the system refused a read, so that another try may succeed.
+	Passing bool
+}
 
 // The codes of notes.
 const (

@@ -1,9 +1,11 @@
 package inventory
 
 import (
+	"errors"
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // found is the outcome of a walk.
@@ -131,4 +133,7 @@ func (w *walker) take(files []*node) {
 	}
 }
 
-func unreadable(path string, err error) Note { return Note{CodeUnreadable, path, err.Error()} }
+func unreadable(path string, err error) Note {
+	_, refused := errors.AsType[syscall.Errno](err)
+	return Note{Code: CodeUnreadable, Path: path, Message: err.Error(), Passing: refused}
+}

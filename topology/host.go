@@ -4,7 +4,12 @@
 // It reads sysfs only, and nothing there that wakes a sleeping GPU.
 package topology
 
-import "github.com/gpu-agent/gpu-agent/isa"
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/gpu-agent/gpu-agent/isa"
+)
 
 // State says whether a GPU can compute, and if not, why.
 type State string
@@ -124,4 +129,23 @@ func (h *Host) Cards() []*GPU {
 		}
 	}
 	return cards
+}
+
+// MarshalJSON adds the other names of the GPU's target, and its traits.
+func (g GPU) MarshalJSON() ([]byte, error) {
+	type fields GPU
+	p := g.Processor()
+	var deviceID string
+	if g.DeviceID != 0 {
+		deviceID = fmt.Sprintf("%04x", g.DeviceID)
+	}
+	return json.Marshal(struct {
+		fields
+		DeviceID  string     `json:"device_id,omitempty"`
+		Processor string     `json:"processor,omitempty"`
+		ISA       string     `json:"isa,omitempty"`
+		Generic   string     `json:"generic,omitempty"`
+		Family    string     `json:"family,omitempty"`
+		Traits    isa.Traits `json:"traits,omitzero"`
+	}{fields(g), deviceID, p.Name, g.Target.Triple(), p.Generic, p.Family, p.Traits()})
 }

@@ -42,6 +42,9 @@ const (
 	StreamFloor    = 512 << 20
 )
 
+// Serving.
+const Requests = 256 // that are answered at once
+
 // Error reports input that is past a limit.
 type Error struct {
 	What       string

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -20,45 +20,36 @@ import (
 // Dir is a folder that holds sys/, usually "/". Unlike os.DirFS it reads an attribute in three
 // system calls and keeps it out of the runtime's poller, where a driver that answers EAGAIN
 // would block the reader for ever.
-type Dir struct {
-	path string
-	fd   int
-}
+type Dir string
 
-// OpenDir opens a folder that holds sys/.
-func OpenDir(path string) (*Dir, error) {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	return &Dir{path, fd}, nil
-}
-
-// Close releases the folder.
-func (d *Dir) Close() error { return unix.Close(d.fd) }
+func (d Dir) join(name string) string { return strings.TrimSuffix(string(d), "/") + "/" + name }
 
 // Open implements fs.FS.
-func (d *Dir) Open(name string) (fs.File, error) { return os.Open(filepath.Join(d.path, name)) }
+func (d Dir) Open(name string) (fs.File, error) { return os.Open(d.join(name)) }
 
 // Lstat implements fs.ReadLinkFS.
-func (d *Dir) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(filepath.Join(d.path, name)) }
+func (d Dir) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(d.join(name)) }
 
 // ReadLink implements fs.ReadLinkFS.
-func (d *Dir) ReadLink(name string) (string, error) { return os.Readlink(filepath.Join(d.path, name)) }
+func (d Dir) ReadLink(name string) (string, error) { return os.Readlink(d.join(name)) }
 
 // ReadDir implements fs.ReadDirFS.
-func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) {
-	return os.ReadDir(filepath.Join(d.path, name))
+func (d Dir) ReadDir(name string) ([]fs.DirEntry, error) {
+	return os.ReadDir(d.join(name))
 }
 
-// The kernel returns an attribute whole, and none of those that we read exceeds a page.
-const page = 4096
+// The kernel returns an attribute whole, or a page's worth of whole lines at a time, so a read
+// that falls well short of a page is the last.
+const (
+	page        = 4096
+	longestLine = 128
+)
 
 var pages = sync.Pool{New: func() any { return new([page]byte) }}
 
 // ReadFile implements fs.ReadFileFS.
-func (d *Dir) ReadFile(name string) ([]byte, error) {
-	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+func (d Dir) ReadFile(name string) ([]byte, error) {
+	fd, err := unix.Open(d.join(name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
@@ -78,7 +69,7 @@ func (d *Dir) ReadFile(name string) ([]byte, error) {
 		if err != nil {
 			return nil, &fs.PathError{Op: "read", Path: name, Err: err}
 		}
-		if n < page {
+		if n < page-longestLine {
 			return data, nil
 		}
 	}

@@ -28,12 +28,11 @@ const (
 
 // Open opens a machine: a folder that holds sys/, or a snapshot file.
 func Open(name string) (fs.FS, error) {
-	dir, err := OpenDir(name)
-	if err == nil {
-		if _, err := dir.Lstat("sys"); err != nil {
-			return nil, errors.Join(fmt.Errorf("%s holds no sys folder: give the folder above sys, or a snapshot file", name), dir.Close())
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		if _, err := Dir(name).Lstat("sys"); err != nil {
+			return nil, fmt.Errorf("%s holds no sys folder: give the folder above sys, or a snapshot file", name)
 		}
-		return dir, nil
+		return Dir(name), nil
 	}
 	file, err := os.Open(name)
 	if err != nil {

@@ -1,0 +1,97 @@
+package exporter
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+const (
+	amdPrefix  = "amd.com/gpu."
+	betaPrefix = "beta.amd.com/gpu."
+)
+
+// amdKinds are the kinds of label that AMD's node labeller writes.
+var amdKinds = []string{
+	"device-id", "product-name", "vram", "simd-count", "cu-count", "family", "firmware", "driver-version",
+	"driver-src-version", "compute-memory-partition", "compute-partitioning-supported", "memory-partitioning-supported",
+}
+
+func isAMDLabel(key string) bool {
+	name, ok := strings.CutPrefix(strings.TrimPrefix(key, "beta."), amdPrefix)
+	kind, _, _ := strings.Cut(name, ".")
+	return ok && slices.Contains(amdKinds, kind)
+}
+
+// amdFamilies gives the processors of each AMDGPU_FAMILY, which AMD's labeller asks the device for.
+var amdFamilies = map[string]string{
+	"SI": "gfx600 gfx601 gfx602", "CI": "gfx701 gfx702 gfx704", "KV": "gfx700 gfx703 gfx705",
+	"VI": "gfx802 gfx803 gfx805", "CZ": "gfx801 gfx810",
+	"AI": "gfx900 gfx904 gfx906 gfx908 gfx90a gfx940 gfx941 gfx942 gfx950", "RV": "gfx902 gfx909 gfx90c",
+	"NV": "gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1034", "VGH": "gfx1033", "YC": "gfx1035",
+	"GC_10_3_6": "gfx1036", "GC_11_0_0": "gfx1100 gfx1101 gfx1102", "GC_11_0_1": "gfx1103",
+	"GC_11_5_0": "gfx1150 gfx1151 gfx1152 gfx1153", "GC_12_0_0": "gfx1200 gfx1201",
+}
+
+func amdFamily(g *topology.GPU) string {
+	const mendocino = 0x1506
+	if g.DeviceID == mendocino {
+		return "GC_10_3_7"
+	}
+	for family, processors := range amdFamilies {
+		if slices.Contains(strings.Fields(processors), g.Target.Processor) {
+			return family
+		}
+	}
+	return ""
+}
+
+func (l Labels) setAMD(host *topology.Host) {
+	cards := slices.DeleteFunc(host.Cards(), func(g *topology.GPU) bool { return g.Driver != "amdgpu" })
+	if len(cards) == 0 {
+		return
+	}
+	product := strings.NewReplacer(" ", "_", "(", "", ")", "")
+	l.setCounted("device-id", cards, func(g *topology.GPU) string { return fmt.Sprintf("%04x", g.DeviceID) })
+	l.setCounted("product-name", cards, func(g *topology.GPU) string { return product.Replace(g.Name) })
+	l.setCounted("family", cards, amdFamily)
+	// These describe partitions, and only KFD knows them.
+	if gpus := host.ComputeGPUs(); !slices.ContainsFunc(gpus, func(g *topology.GPU) bool { return g.SIMDs == 0 }) {
+		l.setCounted("simd-count", gpus, func(g *topology.GPU) string { return strconv.Itoa(g.SIMDs) })
+		l.setCounted("cu-count", gpus, func(g *topology.GPU) string { return strconv.Itoa(g.ComputeUnits) })
+		l.setCounted("vram", gpus, func(g *topology.GPU) string {
+			if g.MemoryBytes() == 0 {
+				return ""
+			}
+			return gibibytes(g.MemoryBytes()) + "G"
+		})
+	}
+	// AMD's labeller writes these two even when they are empty.
+	l[amdPrefix+"driver-version"], l[amdPrefix+"driver-src-version"] = Sanitize(host.DriverVersion), Sanitize(host.DriverSrcVersion)
+	l.set(amdPrefix+"compute-partitioning-supported", strconv.FormatBool(cards[0].CanPartitionCompute))
+	l.set(amdPrefix+"memory-partitioning-supported", strconv.FormatBool(cards[0].CanPartitionMemory))
+	partitioned := slices.DeleteFunc(cards, func(g *topology.GPU) bool { return partitionMode(g) == "" })
+	l.set(amdPrefix+"compute-memory-partition", common(partitioned, partitionMode))
+}
+
+// setCounted writes a kind that has a plain key where all devices agree, and counts otherwise.
+func (l Labels) setCounted(kind string, gpus []*topology.GPU, value func(*topology.GPU) string) {
+	counts := map[string]int{}
+	for _, g := range gpus {
+		if v := Sanitize(value(g)); v != "" {
+			counts[v]++
+		}
+	}
+	for v, n := range counts {
+		l.set(betaPrefix+kind+"."+v, strconv.Itoa(n))
+		if len(counts) == 1 {
+			l.set(amdPrefix+kind, v)
+			l.set(betaPrefix+kind, v)
+		} else {
+			l.set(amdPrefix+kind+"."+v, strconv.Itoa(n))
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package exporter
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/gpu-agent/gpu-agent/internal/kube"
+)
+
+// Changes returns the merge patch from a Node's labels to those wanted. It names only ours.
+func Changes(have map[string]string, want Labels, amd bool) map[string]*string {
+	changes := map[string]*string{}
+	for key := range have {
+		if _, wanted := want[key]; !wanted && Owns(key, amd) {
+			changes[key] = nil
+		}
+	}
+	for key, value := range want {
+		if old, ok := have[key]; !ok || old != value {
+			changes[key] = &value
+		}
+	}
+	return changes
+}
+
+// NodeLabels returns a Publisher for one Node. It watches that Node alone, writes only when its
+// labels differ from those wanted, and leaves them there when it stops.
+func NodeLabels(client *kube.Client, name string, amd bool) Publisher {
+	return func(ctx context.Context, updates <-chan Labels, report func(error)) {
+		p := nodePublisher{client: client, name: name, amd: amd, updates: updates, report: report, retry: backoff.NewExponentialBackOff()}
+		p.retry.MaxInterval = 10 * time.Second
+		for {
+			err := p.follow(ctx)
+			if ctx.Err() != nil {
+				return
+			}
+			if err != nil {
+				report(err)
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(p.retry.NextBackOff()):
+			}
+		}
+	}
+}
+
+type nodePublisher struct {
+	client  *kube.Client
+	name    string
+	amd     bool
+	updates <-chan Labels
+	report  func(error)
+	retry   *backoff.ExponentialBackOff
+	want    Labels
+}
+
+// follow keeps the labels right for as long as one watch lasts.
+func (p *nodePublisher) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	node, err := p.client.Node(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	events, err := p.client.WatchNode(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	for {
+		select { // labels that changed during an outage replace those from before it
+		case p.want = <-p.updates:
+		default:
+		}
+		if p.want != nil {
+			if changes := Changes(node.Labels, p.want, p.amd); len(changes) > 0 {
+				if node, err = p.client.PatchLabels(ctx, p.name, changes); err != nil {
+					return err
+				}
+			}
+			p.report(nil)
+			p.retry.Reset()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case p.want = <-p.updates:
+		case event, open := <-events:
+			if !open {
+				return nil
+			}
+			if !event.OlderThan(node) { // our own patch's answer may have overtaken it
+				node = event
+			}
+		}
+	}
+}

@@ -1,0 +1,27 @@
+package exporter
+
+import (
+	"slices"
+	"strings"
+)
+
+// SlurmFeature returns the node feature that stands for a label.
+func SlurmFeature(key, value string) string {
+	if key == KeyTarget {
+		return "amd_" + value
+	}
+	return "amd_" + strings.ReplaceAll(strings.TrimPrefix(key, Prefix), ".", "_") + "_" + value
+}
+
+// SlurmFeatures returns the labels that placement selects on, as node features. Constraints have
+// no NOT, so one feature stands for the node's whole set of targets.
+func (l Labels) SlurmFeatures() []string {
+	var features []string
+	for key, value := range l {
+		if key == KeyTarget || strings.HasPrefix(key, KeySRAMECC) || strings.HasPrefix(key, KeyXNACK) {
+			features = append(features, SlurmFeature(key, value))
+		}
+	}
+	slices.Sort(features)
+	return features
+}

@@ -1,0 +1,40 @@
+// Package exporter publishes one immutable State: as labels on a Node or in an NFD feature file,
+// as Prometheus metrics, and as a status page.
+package exporter
+
+import (
+	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/inventory"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+// State is all that is known of a node at one time. It is not changed once made.
+type State struct {
+	Host    *topology.Host
+	HostErr error // the host may lack GPUs
+	Stacks  []Stack
+	Faults  map[string]string // what telemetry found wrong, by PCI address
+}
+
+// Stack is some software and its judgement.
+type Stack struct {
+	*inventory.Stack
+	Report *compat.Report
+}
+
+// NewState judges each stack for a workload that may be given any of the host's GPUs.
+func NewState(host *topology.Host, hostErr error, stacks []*inventory.Stack, faults map[string]string) *State {
+	s := &State{Host: host, HostErr: hostErr, Faults: faults}
+	for _, stack := range stacks {
+		s.Stacks = append(s.Stacks, Stack{stack, compat.Check(&compat.Machine{Name: "this node", Host: host, Err: hostErr}, stack)})
+	}
+	return s
+}
+
+// fault returns what is wrong with a GPU, or "". One that sleeps or is hidden is healthy.
+func (s *State) fault(g *topology.GPU) string {
+	if g.Faulty() {
+		return string(g.State)
+	}
+	return s.Faults[g.PCI]
+}

@@ -1,0 +1,102 @@
+package telemetry
+
+import (
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/gpu-agent/gpu-agent/internal/sysfs"
+	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+const (
+	// SlowInterval is how often error counters are read, and a card's sensors looked for again.
+	SlowInterval = time.Minute
+	// The kernel's default for how long an idle card waits before it sleeps.
+	defaultSleepDelay = 5 * time.Second
+)
+
+// card reads one card. One goroutine uses it at a time.
+type card struct {
+	root     fs.FS
+	pci      string
+	instinct bool
+
+	hwmon    []sensor
+	rest     time.Duration // how long to leave it alone when idle, if it can sleep
+	versions []Reading
+	counters []Reading
+	hardware []Reading
+	busy     bool
+
+	planned, counted, sampled time.Time
+}
+
+func newCard(g *topology.GPU) *card {
+	return &card{pci: g.PCI, instinct: g.Processor().Traits().Has(isa.MFMA) || topology.Partitionable(g.Target.Processor)}
+}
+
+// read returns the card's readings, or with countersOnly just its error counters.
+func (c *card) read(now time.Time, countersOnly bool) ([]Reading, []error) {
+	r := readings{root: c.root, device: topology.DeviceDir(c.pci), all: make([]Reading, 0, len(c.hardware)+len(c.counters)+len(c.versions)+8)}
+	awake := topology.Awake(c.root, c.pci)
+	if awake && now.Sub(c.counted) >= SlowInterval {
+		c.counted, c.counters = now, r.separately(c.counters, (*readings).errorCounters)
+	}
+	if r.all = append(r.all, c.counters...); countersOnly {
+		return r.all, r.errs
+	}
+	if now.Sub(c.planned) >= SlowInterval {
+		c.planned = now
+		c.plan(&r)
+	}
+	switch {
+	case !awake:
+		c.hardware, c.busy = nil, false
+	// On kernels before 6.13 each read restarts the card's idle timer.
+	case c.busy || now.Sub(c.sampled) >= c.rest || c.hardware == nil:
+		start := len(r.all)
+		r.sensors(deviceSensors)
+		r.sensors(c.hwmon)
+		r.gpuMetrics(c.instinct)
+		r.sensors(linkSensors)
+		i := r.find(utilization, [2]string{"gfx"})
+		c.sampled, c.hardware, c.busy = now, r.all[start:len(r.all):len(r.all)], i >= 0 && r.all[i].Value > 0
+	default:
+		for _, reading := range c.hardware {
+			r.add(reading.Metric, reading.Value, reading.Labels[:]...)
+		}
+	}
+	r.sensors(memorySensors)
+	r.add(suspended, map[bool]float64{false: 1}[awake])
+	return append(r.all, c.versions...), r.errs
+}
+
+// separately runs a reader whose results are kept. A counter that cannot be read just now keeps
+// its last value, so that an uncorrectable error is not forgotten during the reset that follows it.
+func (r *readings) separately(last []Reading, read func(*readings)) []Reading {
+	own := readings{root: r.root, device: r.device}
+	read(&own)
+	r.errs = append(r.errs, own.errs...)
+	for _, old := range last {
+		if uncorrectable(old) {
+			own.add(old.Metric, old.Value, old.Labels[:]...)
+		}
+	}
+	return slices.Clip(own.all)
+}
+
+func uncorrectable(r Reading) bool {
+	return r.Metric == eccErrors && r.Labels[1] == errorKinds["ue"] && r.Value > 0
+}
+
+func (c *card) plan(r *readings) {
+	c.hwmon, c.versions, c.rest = findHwmon(c.root, r.device), r.separately(nil, (*readings).versions), 0
+	if sysfs.Text(c.root, r.device+"/power/control") == "auto" {
+		c.rest = 2 * defaultSleepDelay
+		if ms, err := sysfs.Int(c.root, r.device+"/power/autosuspend_delay_ms"); err == nil {
+			c.rest = max(c.rest, 2*time.Duration(ms)*time.Millisecond)
+		}
+	}
+}
