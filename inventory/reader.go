@@ -27,6 +27,8 @@ type Options struct {
 	Require, Optional []string // component names or patterns
 	Platform          string   // of an image; by default Linux on this machine's architecture
 
+	// Alone says that what a library needs is of no interest: it is neither added nor missed.
+	Alone      bool
 	Deep       bool
 	LinkInputs bool // look inside objects and static archives, which are never judged
 }

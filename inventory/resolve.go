@@ -122,6 +122,9 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool) {
 	p := r.link(top)
 	for _, lib := range p.libraries {
 		n := lib.file
+		if r.opts.Alone && n != top {
+			continue
+		}
 		reached[n] = true
 		if r.record(n) == nil || !hasCode(n.Value.code) && !isGPULibrary(n.Name) || !r.judged(n) {
 			continue
@@ -148,7 +151,7 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool) {
 	}
 	for _, m := range p.missing {
 		// Without the system that it will run on, a runtime is assumed.
-		if !isRuntimeName(m.name) || r.system && r.opts.Runtime == nil {
+		if !r.opts.Alone && (!isRuntimeName(m.name) || r.system && r.opts.Runtime == nil) {
 			r.stack.Problems = append(r.stack.Problems, Note{Code: CodeMissingLibrary, Path: r.display(m.by),
 				Message: "it needs " + m.name + ", which was not found: install it, or say where it is with --root or --env LD_LIBRARY_PATH=DIR"})
 		}

@@ -30,7 +30,7 @@ type Sample struct {
 // The zero value has no cards, and any goroutine may use it.
 type Sampler struct {
 	mu      sync.Mutex
-	root fs.FS
+	root    fs.FS
 	workers []*worker
 }
 

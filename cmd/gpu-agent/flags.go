@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/term"
+
+	"github.com/gpu-agent/gpu-agent/inventory"
+)
+
+// schema is the version of every JSON output.
+const schema = 1
+
+// format is the value of -o, in any letter case.
+type format string
+
+// Decode implements kong.MapperValue.
+func (f *format) Decode(ctx *kong.DecodeContext) error {
+	var text string
+	err := ctx.Scan.PopValueInto("format", &text)
+	*f = format(strings.ToLower(strings.TrimSpace(text)))
+	return err
+}
+
+func (c *console) json(value any) error {
+	encoder := json.NewEncoder(c.out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// sourceFlags say where software is read from.
+type sourceFlags struct {
+	Root     string `placeholder:"DIR" help:"The file system that the software lives in. Paths and absolute links resolve inside it."`
+	Platform string `placeholder:"OS/ARCH" help:"The platform to take from an image (default: Linux on this architecture)."`
+	Deep     bool   `help:"Expand and verify compressed bundles, and count kernels."`
+}
+
+// judgeFlags say how it will be run.
+type judgeFlags struct {
+	Runtime  string   `default:"auto" placeholder:"R" help:"auto, or a ROCm release such as 6.4, 5.7+stepping or 5.7+stepping-r1."`
+	Env      []string `sep:"none" placeholder:"K=V" help:"A variable of the workload's environment."`
+	Require  []string `placeholder:"NAME" help:"Components that must load, although they are optional or not judged by default."`
+	Optional []string `placeholder:"NAME" help:"Components whose missing code is no failure."`
+}
+
+func (f *sourceFlags) options() (inventory.Options, error) {
+	if info, err := os.Stat(f.Root); f.Root != "" && (err != nil || !info.IsDir()) {
+		return inventory.Options{}, fmt.Errorf("--root %s is not a folder that can be read; give an archive or image as an ARTIFACT", f.Root)
+	}
+	return inventory.Options{Root: f.Root, Platform: f.Platform, Deep: f.Deep}, nil
+}
+
+func (f *judgeFlags) options(source *sourceFlags) (inventory.Options, error) {
+	opts, err := source.options()
+	if err != nil {
+		return opts, err
+	}
+	for _, setting := range f.Env {
+		if name, _, ok := strings.Cut(setting, "="); !ok || name == "" || strings.ContainsAny(name, " \t") {
+			return opts, fmt.Errorf("--env %q is not NAME=VALUE", setting)
+		} else if upper := strings.ToUpper(name); upper != name && isGPUVariable(upper) {
+			return opts, fmt.Errorf("--env %s: the runtime reads only %s, in capitals", name, upper)
+		}
+	}
+	opts.Env, opts.Require, opts.Optional = inventory.ParseEnv(f.Env), f.Require, f.Optional
+	opts.Runtime, err = inventory.ParseRuntime(f.Runtime)
+	return opts, err
+}
+
+// reader returns a Reader whose progress shows on a terminal once it has taken a while, and the
+// function that ends the display.
+func (c *console) reader() (*inventory.Reader, func()) {
+	reader := new(inventory.Reader)
+	if file, ok := c.log.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return reader, func() {}
+	}
+	done := make(chan struct{})
+	var display sync.WaitGroup
+	display.Go(func() {
+		for erase, pause := "", time.Second/2; ; erase, pause = "\r\x1b[K", time.Second/5 {
+			select {
+			case <-done:
+				fmt.Fprint(c.log, erase)
+				return
+			case <-time.After(pause):
+				files, bytes := reader.Progress()
+				if fmt.Fprintf(c.log, "\r\x1b[Kreading: %d files", files); bytes > 0 {
+					fmt.Fprintf(c.log, ", %d MiB of archives", bytes>>20)
+				}
+			}
+		}
+	})
+	return reader, func() {
+		close(done)
+		display.Wait()
+	}
+}
+
+// stacks reads the artifacts as one stack, or with none the installed software.
+func (c *console) stacks(opts inventory.Options, artifacts []string) ([]*inventory.Stack, error) {
+	reader, done := c.reader()
+	defer done()
+	if len(artifacts) == 0 {
+		return reader.Installed(c.ctx, opts)
+	}
+	stack, err := reader.Artifacts(c.ctx, opts, artifacts...)
+	return []*inventory.Stack{stack}, err
+}

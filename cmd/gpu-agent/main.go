@@ -1,0 +1,107 @@
+// Command gpu-agent says which AMD GPUs a machine has, and whether software will load on them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
+)
+
+// version is set by the release build.
+var version string
+
+// The exit statuses.
+const (
+	exitFails   = 1
+	exitUsage   = 2
+	exitUnknown = 3
+)
+
+// status ends a command, which has said what there is to say, with an exit status.
+type status int
+
+func (s status) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// failure is an error that is not the caller's doing.
+type failure struct {
+	error
+	status int
+}
+
+type commands struct {
+	List       listCmd       `cmd:"" help:"List the AMD GPUs, with every identity of each."`
+	Scan       scanCmd       `cmd:"" help:"Show the GPU code in files, folders, packages and images."`
+	Check      checkCmd      `cmd:"" help:"Say whether software will load, why not, and what to do."`
+	Labels     labelsCmd     `cmd:"" help:"Print the node's labels."`
+	Serve      serveCmd      `cmd:"" help:"Keep labels and metrics current."`
+	Snapshot   snapshotCmd   `cmd:"" help:"Record this machine's GPUs as one text file."`
+	Placement  placementCmd  `cmd:"" help:"Print a node affinity or Slurm constraint for where software loads."`
+	Diff       diffCmd       `cmd:"" help:"Show the GPUs that an upgrade gains and loses."`
+	Completion completionCmd `cmd:"" help:"Print a shell completion script."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+const description = `Says which AMD GPUs a machine has, and whether software will load on them.
+
+Examples:
+
+  gpu-agent list
+  gpu-agent check
+  gpu-agent check --gpu mi300x ./libkernels.so
+
+Exit status: 0 loads, 1 fails, 2 wrong call, 3 unknown or nothing to judge.`
+
+// console is what a command runs with.
+type console struct {
+	ctx      context.Context //nolint:containedctx // it lives for one command
+	out, log io.Writer
+}
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
+	}
+	parser := kong.Must(new(commands), kong.Name("gpu-agent"), kong.Description(description),
+		kong.Vars{"version": "gpu-agent " + buildVersion()}, kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100, Compact: true}),
+		kong.PostBuild(addServeVariables))
+	command, err := parser.Parse(args)
+	if err != nil {
+		err = fmt.Errorf("%w; see 'gpu-agent --help'", err)
+	} else {
+		err = command.Run(&console{context.Background(), os.Stdout, os.Stderr})
+	}
+	if err == nil {
+		return 0
+	}
+	if s, ok := errors.AsType[status](err); ok {
+		return int(s)
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "gpu-agent:", view.Safe(strings.TrimSuffix(line, "\n")))
+	}
+	if f, ok := errors.AsType[failure](err); ok {
+		return f.status
+	}
+	return exitUsage
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return strings.Trim(info.Main.Version, "()")
+	}
+	return "devel"
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"sigs.k8s.io/yaml"
+
+	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/fleet"
+	"github.com/gpu-agent/gpu-agent/inventory"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+type placementCmd struct {
+	Artifacts []string `arg:"" name:"artifact" help:"Files, folders, wheels, packages, image archives or docker://REFERENCE."`
+	machineFlags
+	sourceFlags
+	judgeFlags
+	Strict bool   `help:"Leave out the nodes where it is at risk."`
+	Output format `short:"o" enum:"yaml,json,slurm" default:"yaml" help:"yaml or json for a node affinity, or slurm."`
+}
+
+func (*placementCmd) Help() string {
+	return `A node is selected only if the software loads on every GPU there. Nodes that mix processors are covered if they are among the machines given.
+
+Examples:
+
+  gpu-agent placement --cluster docker://registry.example/team/train:1.4
+  sbatch "$(gpu-agent placement -o slurm --host a.snapshot --host b.snapshot ./solver)" job.sh`
+}
+
+func (cmd *placementCmd) Run(c *console, line *kong.Context) error {
+	opts, err := cmd.judgeFlags.options(&cmd.sourceFlags)
+	if err != nil {
+		return err
+	}
+	machines, err := cmd.machines(c, line)
+	if err != nil {
+		return err
+	}
+	opts.Elsewhere = true
+	stacks, err := c.stacks(opts, cmd.Artifacts)
+	if err != nil {
+		return err
+	}
+	if err := judgeable(stacks[0]); err != nil {
+		return err
+	}
+	p := fleet.Place(stacks[0], machines, cmd.Strict)
+	if len(p.Terms) == 0 && len(p.Uncertain) > 0 {
+		return failure{errors.New("it is not known to load anywhere; 'gpu-agent check --gpu " + p.Uncertain[0] + "' says why"), exitUnknown}
+	}
+	features := slurmFeatures(machines)
+	constraint := p.Constraint(features)
+	if constraint == "" {
+		return failure{errors.New("it loads nowhere; 'gpu-agent check' with the same machines, or with --gpu, says why"), exitFails}
+	}
+	if len(p.Uncertain) > 0 {
+		fmt.Fprintln(c.log, "gpu-agent: left out, since the verdict is unknown:", strings.Join(p.Uncertain, ", "))
+	}
+	switch cmd.Output {
+	case "slurm":
+		_, err = fmt.Fprintln(c.out, "--constraint="+constraint)
+	case "json":
+		err = c.json(p.Affinity())
+	default:
+		var text []byte
+		if text, err = yaml.Marshal(p.Affinity()); err == nil {
+			_, err = c.out.Write(text)
+		}
+	}
+	return err
+}
+
+// judgeable returns why nothing can be said of a stack on any machine, or nil.
+func judgeable(stack *inventory.Stack) error {
+	var errs []error
+	for _, p := range stack.Problems {
+		errs = append(errs, fmt.Errorf("%s: %s", p.Path, p.Message))
+	}
+	if errs == nil && len(stack.Components) == 0 {
+		errs = append(errs, errors.New("there is no GPU code to judge; 'gpu-agent scan' shows what was found"))
+	}
+	if errs != nil {
+		return failure{errors.Join(errs...), exitUnknown}
+	}
+	return nil
+}
+
+// slurmFeatures returns the features of each distinct machine.
+func slurmFeatures(machines []*compat.Machine) [][]string {
+	var all [][]string
+	seen := map[*topology.Host]bool{}
+	for _, m := range machines {
+		if !seen[m.Host] {
+			seen[m.Host] = true
+			all = append(all, exporter.NewState(m.Host, m.Err, nil, nil).Labels(false).SlurmFeatures())
+		}
+	}
+	return all
+}
