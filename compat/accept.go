@@ -44,9 +44,11 @@ type refusal struct {
 	code, why string
 }
 
-// expands returns why the runtime cannot open a compressed bundle, or nil.
+// expands returns why the runtime cannot open a bundle, or nil.
 func (v *view) expands(b *codeobj.Bundle) *refusal {
 	switch {
+	case (b.Container == codeobj.Plain && v.parserForced() && v.does(hipParserBroken)) || b.Container == codeobj.Compressed && v.parserForced():
+		return &refusal{codeCompression, fmt.Sprintf("%s cannot open its bundles while %s is set", v.layers[hip].name, envParser)}
 	case b.Container != codeobj.Compressed:
 	case !v.does(hipCompressed) || !v.does(comgrCompressed):
 		return &refusal{codeCompression, fmt.Sprintf("its bundles are compressed, which %s cannot read", v.Runtime)}

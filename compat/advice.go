@@ -148,7 +148,7 @@ func (a *advisor) has(o *outcome, codes ...string) bool {
 // atFault reports whether a GPU fails for a reason of its own, rather than for another's.
 func (a *advisor) atFault(o *outcome) bool {
 	for i, c := range a.stack.Components {
-		if r := &o.results[i]; counts(c, r) && r.verdict == Fails && (len(r.causes) > 1 || !r.has(codeOtherGPU)) {
+		if r := &o.results[i]; counts(c, r) && r.ownFault() {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,9 +22,10 @@ func (a *advisor) software(noOverride bool) (install, rebuild *Advice) {
 	}
 	var processors, components, packages, flags []string
 	for _, o := range distinct(a.before) {
-		gpu := a.machine.Host.GPUs[slices.Index(a.before, o)].Target.Processor
+		// Under an override, it is that name for which code is sought.
+		gpu := cmp.Or(o.seenAs, a.machine.Host.GPUs[slices.Index(a.before, o)].Target).Processor
 		for i, c := range a.stack.Components {
-			if r := &o.results[i]; counts(c, r) && r.verdict == Fails && !r.has(codeOtherGPU) {
+			if r := &o.results[i]; counts(c, r) && r.ownFault() {
 				processors, components = append(processors, gpu), append(components, c.Name)
 				packages, flags = append(packages, devicePackage(c, r, gpu)...), append(flags, rebuildFlags(r)...)
 			}

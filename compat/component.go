@@ -38,6 +38,11 @@ func (r *result) has(code string) bool {
 	return slices.ContainsFunc(r.causes, func(c cause) bool { return c.code == code })
 }
 
+// ownFault reports whether it fails for more than another GPU's sake.
+func (r *result) ownFault() bool {
+	return r.verdict == Fails && (len(r.causes) > 1 || !r.has(codeOtherGPU))
+}
+
 // add notes a cause, once for each code, and worsens the verdict.
 func (r *result) add(verdict Verdict, c cause) {
 	if r.verdict = Worst(r.verdict, verdict); !r.has(c.code) {

@@ -111,12 +111,16 @@ func rocrMask(value string, uuids []string) []int {
 	return chosen
 }
 
+// unquote returns what HIP keeps of a value in double quotes.
+func unquote(value string) string {
+	if inner := strings.Trim(value, " "); len(inner) >= 2 && inner[0] == '"' && inner[len(inner)-1] == '"' {
+		return inner[1 : len(inner)-1]
+	}
+	return value
+}
+
 // hipMask is rocrMask for HIP_VISIBLE_DEVICES, which is stricter about numbers and skips repeats.
 func hipMask(value string, uuids []string, takesUUID func() bool) []int {
-	// HIP drops leading spaces, and keeps what lies inside double quotes.
-	if value = strings.TrimLeft(value, " "); strings.HasPrefix(value, `"`) {
-		value = strings.TrimSuffix(strings.TrimRight(value[1:], " "), `"`)
-	}
 	var chosen []int
 	for token := range strings.SplitSeq(value, ",") {
 		index, err := strconv.Atoi(token)

@@ -225,12 +225,12 @@ func (v *view) known(gpus []int, l layer) []int {
 
 func (v *view) hipStart(m *Machine, gpus []int) []int {
 	for _, name := range []string{envHIPMask, envCUDAMask} {
-		if value, set := v.env[name]; set && (value != "" || v.does(hipEmptyMaskHides)) {
+		if value, set := v.env[name]; set && (unquote(value) != "" || value == "" && v.does(hipEmptyMaskHides)) {
 			gpus = v.mask(m, gpus, name, func(uuids []string) []int {
 				for k := range uuids {
 					uuids[k] = cmp.Or(uuids[k], "GPU-XX")
 				}
-				return hipMask(value, uuids, func() bool { return v.does(hipMaskTakesUUID) })
+				return hipMask(unquote(value), uuids, func() bool { return v.does(hipMaskTakesUUID) })
 			})
 			break
 		}

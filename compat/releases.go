@@ -17,6 +17,10 @@ const (
 	hipSPIRVEverywhere
 	hipOwnParser
 	hipOwnParserForGeneric
+	hipParserVariable
+	hipParserBroken
+	hipParserKnowsRDNA2
+	hipParserMisnumbers
 	hipMissFailsAll
 	hipMissStopsCompressed
 	hipStrangerCrashes
@@ -55,6 +59,10 @@ var ruleText = [ruleCount]string{
 	hipSPIRVEverywhere:       "takes SPIR-V from compressed bundles, and under either entry id",
 	hipOwnParser:             "selects with its own parser rather than comgr",
 	hipOwnParserForGeneric:   "selects with its own parser if a bundle has a generic entry",
+	hipParserVariable:        "reads HIP_USE_RUNTIME_UNBUNDLER",
+	hipParserBroken:          "fails on every bundle when its own parser is asked for",
+	hipParserKnowsRDNA2:      "recognises gfx1013, gfx1034 and gfx1035 in an entry of the kind hip",
+	hipParserMisnumbers:      "mistakes the processor in an entry of the kind hip",
 	hipMissFailsAll:          "fails a library on every GPU if one lacks code",
 	hipMissStopsCompressed:   "stops at the first GPU that a compressed bundle lacks",
 	hipStrangerCrashes:       "aborts when ROCr offers a GPU that it does not know",
@@ -95,32 +103,32 @@ var releases = []struct {
 	{502, change{
 		knows: "gfx700 gfx701 gfx702 gfx801 gfx802 gfx803 gfx805 gfx810 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c " +
 			"gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035",
-		mayKnow: "gfx1036", yes: []rule{hipOwnParser, hipMissFailsAll}, maybe: []rule{hipStrangerCrashes},
+		mayKnow: "gfx1036", yes: []rule{hipOwnParser, hipParserVariable, hipMissFailsAll}, maybe: []rule{hipStrangerCrashes},
 	}, change{
 		knows: "gfx700 gfx701 gfx702 gfx801 gfx802 gfx803 gfx805 gfx810 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c " +
 			"gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035",
 	}, change{yes: []rule{comgrOldObjects}}},
-	{since: 503, hip: change{mayKnow: "gfx1100 gfx1101 gfx1102 gfx1103", maybe: []rule{hipObjectV5, hipEmptyMaskHides}},
+	{since: 503, hip: change{mayKnow: "gfx1100 gfx1101 gfx1102 gfx1103", maybe: []rule{hipObjectV5, hipEmptyMaskHides, hipParserKnowsRDNA2}},
 		rocr: change{knows: "gfx1036 gfx1100 gfx1102 gfx1103"}},
 	{since: 505, rocr: change{knows: "gfx1101"}},
-	{since: 506, hip: change{knows: "gfx1036 gfx1100 gfx1101 gfx1102 gfx1103", yes: []rule{hipEmptyMaskHides}}},
-	{since: 507, hip: change{knows: "gfx940 gfx941 gfx942", yes: []rule{hipObjectV5}},
+	{since: 506, hip: change{knows: "gfx1036 gfx1100 gfx1101 gfx1102 gfx1103", yes: []rule{hipEmptyMaskHides, hipParserKnowsRDNA2}}},
+	{since: 507, hip: change{knows: "gfx940 gfx941 gfx942", yes: []rule{hipObjectV5, hipParserMisnumbers}},
 		rocr: change{knows: "gfx940 gfx941 gfx942", yes: []rule{rocrSRAMECCVariable}}},
-	{since: 600, hip: change{knows: "gfx1150 gfx1151", no: []rule{hipOwnParser, hipMissFailsAll}}},
-	{since: 601, rocr: change{knows: "gfx1150 gfx1151"}},
+	{since: 600, hip: change{knows: "gfx1150 gfx1151", maybe: []rule{hipParserBroken}, no: []rule{hipOwnParser, hipMissFailsAll}}},
+	{since: 601, hip: change{no: []rule{hipParserMisnumbers}}, rocr: change{knows: "gfx1150 gfx1151"}},
 	{since: 602, hip: change{knows: "gfx1200 gfx1201", yes: []rule{hipCompressed, hipMaskTakesUUID}, maybe: []rule{hipObjectV6}},
 		rocr:  change{knows: "gfx1200 gfx1201", yes: []rule{rocrObjectV6}, maybe: []rule{rocrNodeOverride}},
 		comgr: change{yes: []rule{comgrCompressed}}},
-	{since: 603, hip: change{yes: []rule{hipObjectV6}, no: []rule{hipStrangerCrashes}},
+	{since: 603, hip: change{yes: []rule{hipObjectV6, hipParserBroken}, no: []rule{hipStrangerCrashes}},
 		rocr: change{knows: "gfx1152", yes: []rule{rocrNodeOverride}}},
-	{since: 604, hip: change{knows: "gfx1152 gfx1153", yes: []rule{hipGeneric, hipOwnParserForGeneric, hipSPIRV}},
+	{since: 604, hip: change{knows: "gfx1152 gfx1153", yes: []rule{hipGeneric, hipOwnParserForGeneric, hipSPIRV}, no: []rule{hipParserBroken}},
 		rocr:  change{knows: "gfx950 gfx1153 gfx9-generic gfx9-4-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx12-generic"},
 		comgr: change{maybe: []rule{comgrCompressedV3}}},
-	{since: 700, hip: change{knows: "gfx950", maybe: []rule{hipGenericLate, hipGenericNeedsSRAMECC, hipSPIRVEverywhere, hipOwnParserForGeneric, hipMissStopsCompressed}},
+	{since: 700, hip: change{knows: "gfx950", maybe: []rule{hipGenericLate, hipGenericNeedsSRAMECC, hipSPIRVEverywhere, hipOwnParserForGeneric, hipParserVariable, hipMissStopsCompressed}},
 		rocr:  change{knows: "-gfx940 -gfx941", yes: []rule{rocrNeedsNewDoorbell}},
 		comgr: change{yes: []rule{comgrCompressedV3}}},
 	{since: 701, comgr: change{maybe: []rule{comgrOldObjects}}},
-	{since: 702, hip: change{yes: []rule{hipGenericLate, hipGenericNeedsSRAMECC, hipSPIRVEverywhere, hipMissStopsCompressed}, no: []rule{hipOwnParserForGeneric}},
+	{since: 702, hip: change{yes: []rule{hipGenericLate, hipGenericNeedsSRAMECC, hipSPIRVEverywhere, hipMissStopsCompressed}, no: []rule{hipOwnParserForGeneric, hipParserVariable}},
 		rocr:  change{yes: []rule{rocrReadsWaveSaveArea}},
 		comgr: change{no: []rule{comgrOldObjects}}},
 	// 7.9 to 7.14 are TheRock's previews, the first two of which are older than 7.2.

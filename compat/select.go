@@ -27,13 +27,37 @@ func (v *view) selectorOf(b *codeobj.Bundle) selector {
 		return byOpenMP
 	case codeobj.Plain:
 		asked := v.env.flag(envParser)
-		if asked == isa.On && v.HIP.To < 700 || asked == isa.Unset && v.does(hipOwnParser) ||
+		if v.parserForced() || asked == isa.Unset && v.does(hipOwnParser) ||
 			slices.ContainsFunc(b.Objects, func(o codeobj.Object) bool { return isa.IsGeneric(o.Label.Processor) }) && v.does(hipOwnParserForGeneric) {
 			return byParser
 		}
 		return byComgr
 	}
 	return byNobody
+}
+
+func (v *view) parserForced() bool {
+	return v.env.flag(envParser) == isa.On && v.does(hipParserVariable)
+}
+
+// misnumbered is how HIP 5.7 and 6.0 read the machine values from 0x40 on.
+var misnumbered = map[uint8]string{0x40: "gfx940", 0x41: "gfx941", 0x42: "gfx942", 0x44: "gfx1100", 0x45: "gfx1013", 0x46: "gfx1103", 0x47: "gfx1036", 0x48: "gfx1101", 0x49: "gfx1102"}
+
+// headerName returns the target that HIP's own parser reads from an object's header, through a
+// table of its own.
+func (v *view) headerName(o *codeobj.Object) (isa.Target, bool) {
+	name := o.Target
+	switch p, _ := isa.Lookup(name.Processor); {
+	case p.Name == "gfx1152", p.Name == "gfx1153", o.Version == 2:
+		return name, false
+	case (p.Name == "gfx1013" || p.Name == "gfx1034" || p.Name == "gfx1035") && !v.does(hipParserKnowsRDNA2):
+		return name, false
+	case p.Mach >= 0x40 && v.does(hipParserMisnumbers):
+		name.Processor = misnumbered[p.Mach]
+	case o.Version == 5 && !v.does(hipObjectV5), o.Version == 6 && !v.does(hipObjectV6):
+		return name, false
+	}
+	return name, true
 }
 
 // nameOf returns the target by which a selector knows an entry, or false if it passes the entry
@@ -45,7 +69,7 @@ func (v *view) nameOf(s selector, o *codeobj.Object) (isa.Target, bool) {
 	case s == byOpenMP:
 		return o.Label, true
 	case s == byParser && (kind == "hip" || kind == "hcc"):
-		return o.Target, o.Version > 2
+		return v.headerName(o)
 	case s == byParser:
 		return o.Label, kind == "hipv4" && usual
 	case !usual && strings.HasPrefix(rest, "amdgpu"):
@@ -64,14 +88,14 @@ func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object
 	if s == byNobody {
 		return &b.Objects[0]
 	}
-	if s != byParser && s != byOpenMP && v.env.flag(envSPIRV) == isa.On && v.does(hipSPIRV) {
+	if v.env.flag(envSPIRV) == isa.On && (s == byComgr && v.does(hipSPIRV) || s == byUnbundler && v.does(hipSPIRVEverywhere)) {
 		return v.portable(b, s)
 	}
 	var best *codeobj.Object
 	bestScore := 0
 	for i := range b.Objects {
 		o := &b.Objects[i]
-		if p := gpu.Processor; o.Label.Processor != p && o.Target.Processor != p && o.Label.Processor != gpu.generic && !v.Stepping.HIP && !v.Stepping.Comgr {
+		if p := o.Label.Processor; p != gpu.Processor && p != gpu.generic && s != byParser && !v.Stepping.Comgr {
 			continue
 		}
 		name, visible := v.nameOf(s, o)

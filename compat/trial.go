@@ -70,6 +70,9 @@ func (t *trial) onGPU(gpu int, views []*view, viewOf []int) *outcome {
 	agents, refusals := make([]*agent, len(views)), make([][]cause, len(views))
 	for k, v := range views {
 		s := &v.seats[gpu]
+		if s.code == codeRuntimeLacksGPU {
+			o.seenAs = s.target
+		}
 		if s.refusal != "" {
 			refusals[k] = []cause{fixed(s.code, s.why)}
 			continue

@@ -1,0 +1,182 @@
+package compat_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpu-agent/gpu-agent/codeobj"
+	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/specimen"
+	"github.com/gpu-agent/gpu-agent/internal/testenv"
+	"github.com/gpu-agent/gpu-agent/inventory"
+	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/topology"
+)
+
+var runtimeNames = []string{"5.2", "5.7+stepping", "6.3", "6.4", "7.2"}
+
+// recorded gives the layers of the real runtimes whose answers are in testdata/truth.
+var recorded = map[string]*inventory.Runtime{
+	"5.2":          layers(502, 502, 502, inventory.Stepping{}),
+	"5.7+stepping": layers(507, 601, 600, inventory.Stepping{HIP: true, ROCr: true, Revision: 2}),
+	"6.3":          layers(603, 603, 603, inventory.Stepping{}),
+	"6.4":          layers(604, 604, 700, inventory.Stepping{ROCr: true, Revision: 2}),
+	"7.2":          layers(702, 702, 702, inventory.Stepping{ROCr: true, Revision: 2}),
+}
+
+func layers(hip, rocr, comgr inventory.Release, patch inventory.Stepping) *inventory.Runtime {
+	return &inventory.Runtime{HIP: inventory.Exactly(hip), ROCr: inventory.Exactly(rocr), Comgr: inventory.Exactly(comgr), Stepping: patch, SPIRV: isa.Off}
+}
+
+// oracleMachine is a machine as the oracle pretends it: discrete GPUs with known UUIDs.
+func oracleMachine(gpus string) *compat.Machine {
+	host := testenv.Must(topology.Imagine(gpus))
+	for i := range host.GPUs {
+		host.GPUs[i].UUID, host.GPUs[i].Integrated = "GPU-"+strings.Repeat(fmt.Sprintf("%02x", i+1), 8), new(false)
+	}
+	return &compat.Machine{Name: gpus, Host: host}
+}
+
+func stackOf(data string, rt *inventory.Runtime, env ...string) *inventory.Stack {
+	code := testenv.Must(codeobj.Read(strings.NewReader(data), int64(len(data)), codeobj.Options{}))
+	return &inventory.Stack{Env: inventory.ParseEnv(env), Components: []*inventory.Component{{Name: "x", Path: "x", Code: code, Runtime: rt}}}
+}
+
+func build(form string, targets ...string) string {
+	switch form {
+	case "bare":
+		return specimen.Object(targets[0])
+	case "bundle":
+		return specimen.Bundle(targets...)
+	case "ccob":
+		return specimen.Compress(specimen.Bundle(targets...), 2, false)
+	case "ccob-library":
+		return specimen.Library{Bundles: []string{build("ccob", targets...)}}.String()
+	}
+	return specimen.Lib("", targets...)
+}
+
+func codes(findings []compat.Finding) []string {
+	var all []string
+	for _, f := range findings {
+		all = append(all, f.Code)
+	}
+	return all
+}
+
+// agrees compares our verdict with a runtime's: l loads, f fails, n does not offer the GPU, and
+// d died while starting, so that masked GPUs fail too.
+func agrees(g compat.GPUReport, answer byte) bool {
+	switch answer {
+	case 'l':
+		return g.Verdict.OK() || slices.Contains(codes(g.Findings), "override-incompatible")
+	case 'f':
+		return g.Verdict == compat.Fails
+	}
+	return g.Verdict == compat.Fails || g.Verdict == compat.Masked
+}
+
+func letter(row map[string]string, column string) string {
+	switch {
+	case row["note"] != "" && row["note"] != "-":
+		return "?"
+	case row[column] == "fails" && row["seen_as"] == "-":
+		return "d"
+	}
+	return row[column][:1]
+}
+
+// TestTruthIsCondensed keeps testdata/truth in step with the full tables: one row for each
+// question, and one column of letters for each runtime. "." was not asked, and "?" has a note.
+func TestTruthIsCondensed(t *testing.T) {
+	for name, table := range map[string]struct{ keys, answers []string }{
+		"pairs":     {[]string{"gpu", "code"}, []string{"hip", "hip_bare", "hip_ccob"}},
+		"files":     {[]string{"gpu", "file"}, []string{"verdict"}},
+		"scenarios": {[]string{"gpus", "env", "code", "form", "node"}, []string{"verdict"}},
+	} {
+		var order []string
+		cells := map[string][]string{}
+		for _, row := range testenv.Table(t, testenv.Shared(t, "truth", name+".tsv")) {
+			key, cell := "", ""
+			for _, column := range table.keys {
+				key += row[column] + "\t"
+			}
+			for _, column := range table.answers {
+				cell += letter(row, column)
+			}
+			if cells[key] == nil {
+				order, cells[key] = append(order, key), slices.Repeat([]string{"."}, len(runtimeNames))
+			}
+			cells[key][slices.Index(runtimeNames, row["runtime"])] = cell
+		}
+		text := strings.Join(append(table.keys, runtimeNames...), "\t") + "\n"
+		for _, key := range order {
+			text += key + strings.Join(cells[key], "\t") + "\n"
+		}
+		testenv.Golden(t, testenv.Repo("testdata", "truth", name+".tsv"), text)
+	}
+}
+
+// replay calls ask for each answer of a table, and returns how many there were.
+func replay(t *testing.T, table string, ask func(row map[string]string, runtime string, form int) *compat.GPUReport) int {
+	t.Helper()
+	count := 0
+	for _, row := range testenv.Table(t, testenv.Repo("testdata", "truth", table+".tsv")) {
+		for _, runtime := range runtimeNames {
+			for form, answer := range []byte(row[runtime]) {
+				if answer == '.' || answer == '?' {
+					continue
+				}
+				if g := ask(row, runtime, form); g != nil {
+					if count++; !agrees(*g, answer) {
+						t.Errorf("%s, answer %d of %v: we say %s: %v", runtime, form, row, g.Verdict, g.Findings)
+					}
+				}
+			}
+		}
+	}
+	return count
+}
+
+func TestRecordedPairs(t *testing.T) {
+	files, machines := map[[2]string]string{}, map[string]*compat.Machine{}
+	count := replay(t, "pairs", func(row map[string]string, runtime string, form int) *compat.GPUReport {
+		code, gpu := strings.Replace(row["code"], "*", strings.Split(row["gpu"], ":")[0], 1), row["gpu"]
+		// Debian's ROCr keeps the stepping patch, and its HIP happens to give these two one number.
+		if form == 1 && strings.HasPrefix(code, "gfx909") && strings.HasPrefix(gpu, "gfx902") && (runtime == "6.4" || runtime == "7.2") {
+			return nil
+		}
+		key := [2]string{[]string{"bundle", "bare", "ccob"}[form], code}
+		if files[key] == "" {
+			files[key] = build(key[0], code)
+		}
+		if machines[gpu] == nil {
+			machines[gpu] = oracleMachine(gpu)
+		}
+		return &compat.Judge(machines[gpu], stackOf(files[key], recorded[runtime])).GPUs[0]
+	})
+	testenv.Equal(t, "answers compared", count, 30054)
+}
+
+func TestRecordedFiles(t *testing.T) {
+	count := replay(t, "files", func(row map[string]string, runtime string, _ int) *compat.GPUReport {
+		data := specimen.Object(row["gpu"])
+		if row["file"] != "*" {
+			data = string(testenv.Must(os.ReadFile(specimen.Sample(filepath.Base(row["file"])))))
+		}
+		return &compat.Judge(oracleMachine(row["gpu"]), stackOf(data, recorded[runtime])).GPUs[0]
+	})
+	testenv.Equal(t, "answers compared", count, 4311)
+}
+
+func TestRecordedScenarios(t *testing.T) {
+	count := replay(t, "scenarios", func(row map[string]string, runtime string, _ int) *compat.GPUReport {
+		stack := stackOf(build(row["form"], strings.Split(row["code"], ",")...), recorded[runtime], strings.Fields(row["env"])...)
+		return &compat.Judge(oracleMachine(row["gpus"]), stack).GPUs[row["node"][0]-'1']
+	})
+	testenv.Equal(t, "answers compared", count, 1256)
+}
