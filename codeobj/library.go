@@ -21,6 +21,11 @@ func (p *parser) library(s span, h elfHeader) error {
 	if err != nil {
 		return err
 	}
+	for _, seg := range segments {
+		if _, err := s.sub("a segment", seg.off, seg.size); err != nil && seg.kind == segmentLoad && seg.size > 0 {
+			return err
+		}
+	}
 	p.file.Format = Library
 	tags, err := p.dynamic(s, h, segments)
 	if err != nil {
@@ -109,15 +114,12 @@ func recordPointers(s span, segments []segment, tags map[uint64]uint64, magic st
 	pointers := map[uint64]uint64{}
 	budget := s.size // segments that overlap would have us search the same bytes again
 	for _, seg := range segments {
-		if seg.kind != segmentLoad {
+		if seg.kind != segmentLoad || !seg.writable || seg.size == 0 {
 			continue
 		}
 		data, err := s.sub("a segment", seg.off, seg.size)
 		if err != nil {
 			return nil, err
-		}
-		if !seg.writable {
-			continue
 		}
 		if budget -= data.size; budget < 0 {
 			return nil, errors.New("corrupt segment table: its segments overlap")

@@ -230,11 +230,12 @@ func (a *advisor) override(base edit, now []*outcome) *Advice {
 	standIn := map[string]string{}
 	perNode := edit{}
 	var words []string
+	helped := 0
 	for i := range gpus {
 		actual := gpus[i].Target.Processor
 		if _, tried := standIn[actual]; faults[i] && !tried {
 			if standIn[actual] = a.standIn(base, i); standIn[actual] != "" {
-				words = append(words, "the "+actual+" as "+standIn[actual])
+				words, helped = append(words, "the "+actual+" as "+standIn[actual]), i
 			}
 		}
 		if faults[i] && standIn[actual] != "" {
@@ -246,7 +247,7 @@ func (a *advisor) override(base edit, now []*outcome) *Advice {
 	}
 	summary := "Present " + strings.Join(words, " and ") + ". The hardware has all that this code assumes; AMD does not support overrides."
 	// The plain form renames every GPU, so it comes first only where they all end up the same.
-	plain := base.and(edit{envOverride: perNode[slices.Min(slices.Collect(maps.Keys(perNode)))]})
+	plain := base.and(edit{envOverride: versionOf(standIn[gpus[helped].Target.Processor])})
 	tries := []edit{base.and(perNode), plain}
 	if !slices.ContainsFunc(a.machine.Host.ComputeGPUs(), func(g *topology.GPU) bool {
 		return *versionOf(cmp.Or(standIn[g.Target.Processor], g.Target.Processor)) != *plain[envOverride]
@@ -258,9 +259,11 @@ func (a *advisor) override(base edit, now []*outcome) *Advice {
 			return &Advice{summary, e}
 		}
 	}
+	// The override may still be the way to one GPU, at the price of the others.
 	for _, e := range tries {
 		after := a.with(e)
-		if hide := a.hide(e, after); hide != nil && !slices.ContainsFunc(a.before, func(o *outcome) bool { return a.verdict(o).OK() }) {
+		if hide := a.hide(e, after); hide != nil && !a.atFault(after[helped]) &&
+			!slices.ContainsFunc(distinct(a.before), func(o *outcome) bool { return a.verdict(o).OK() }) {
 			return &Advice{summary + " " + hide.Summary, hide.Env}
 		}
 	}

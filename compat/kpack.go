@@ -15,9 +15,9 @@ type shelf struct {
 	target  isa.Target
 }
 
-// shelves returns where the loader looks for a GPU's code, in order, and how many archives it
-// opens. It asks for the GPU's own id and then its generic one, each with ever fewer features.
-func shelves(c *inventory.Component, gpu *agent) (found []shelf, opened int, unreadable bool) {
+// shelves returns where the loader looks for a GPU's code, in order.
+// It asks for the GPU's own id and then its generic one, each with ever fewer features.
+func shelves(c *inventory.Component, gpu *agent) (found []shelf, unreadable bool) {
 	var candidates []isa.Target
 	for _, p := range []string{gpu.Processor, gpu.generic} {
 		for _, t := range []isa.Target{{SRAMECC: gpu.SRAMECC, XNACK: gpu.XNACK}, {SRAMECC: gpu.SRAMECC}, {XNACK: gpu.XNACK}, {}} {
@@ -26,23 +26,19 @@ func shelves(c *inventory.Component, gpu *agent) (found []shelf, opened int, unr
 			}
 		}
 	}
-	for k, t := range candidates {
+	for _, t := range candidates {
 		for i := range c.Archives {
 			a := &c.Archives[i]
 			switch {
 			case a.For != zeroTarget && !slices.Contains(candidates, a.For):
-				continue
 			case a.Code == nil:
 				unreadable = true
 			case slices.Contains(a.Code.Kpack.Arches, t):
 				found = append(found, shelf{a, t})
 			}
-			if k == 0 {
-				opened++
-			}
 		}
 	}
-	return found, opened, unreadable
+	return found, unreadable
 }
 
 // kpackBundles returns how many bundles a split library registers. With -fgpu-rdc it has a record
@@ -86,7 +82,7 @@ func (v *view) lookup(c *inventory.Component, found []shelf) (sources []*shelf, 
 
 func (v *view) kpack(c *inventory.Component, gpu *agent) result {
 	r := result{verdict: Loads}
-	found, _, unreadable := shelves(c, gpu)
+	found, unreadable := shelves(c, gpu)
 	if unreadable {
 		return r
 	}
@@ -146,7 +142,7 @@ func (v *view) kpackOthers(r *result, c *inventory.Component, gpu *agent) {
 			continue
 		}
 		other := newAgent(t)
-		found, _, _ := shelves(c, other)
+		found, _ := shelves(c, other)
 		if len(found) == 0 {
 			continue
 		}

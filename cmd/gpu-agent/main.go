@@ -66,9 +66,9 @@ type console struct {
 	out, log io.Writer
 }
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() { os.Exit(run(&console{context.Background(), os.Stdout, os.Stderr}, os.Args[1:])) }
 
-func run(args []string) int {
+func run(c *console, args []string) int {
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}
@@ -79,7 +79,7 @@ func run(args []string) int {
 	if err != nil {
 		err = fmt.Errorf("%w; see 'gpu-agent --help'", err)
 	} else {
-		err = command.Run(&console{context.Background(), os.Stdout, os.Stderr})
+		err = command.Run(c)
 	}
 	if err == nil {
 		return 0
@@ -88,7 +88,7 @@ func run(args []string) int {
 		return int(s)
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(os.Stderr, "gpu-agent:", view.Safe(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintln(c.log, "gpu-agent:", view.Safe(strings.TrimSuffix(line, "\n")))
 	}
 	if f, ok := errors.AsType[failure](err); ok {
 		return f.status

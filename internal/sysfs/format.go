@@ -141,11 +141,11 @@ func (d *decoder) line(line string) error {
 	if err != nil {
 		return err
 	}
-	if len(w) == 2 && w[0] == "dir" && fs.ValidPath(w[1]) {
+	if len(w) == 2 && w[0] == "dir" && isPath(w[1]) {
 		d.dir, err = d.s.root.Resolve(w[1]+"/.", true, tree.NewFolder)
 		return err
 	}
-	if len(w) != 3 || d.dir == nil || w[1] == "." || !fs.ValidPath(w[1]) || strings.Contains(w[1], "/") {
+	if len(w) != 3 || d.dir == nil || w[1] == "." || !isPath(w[1]) || strings.Contains(w[1], "/") {
 		return errors.New("expected 'dir PATH', or 'file', 'link' or 'fail' with a name and a value")
 	}
 	switch w[0] {
@@ -160,6 +160,9 @@ func (d *decoder) line(line string) error {
 	}
 	return nil
 }
+
+// isPath is fs.ValidPath for names of any bytes.
+func isPath(name string) bool { return fs.ValidPath(strings.ToValidUTF8(name, "x")) }
 
 func (d *decoder) header(line string) error {
 	rest, ok := strings.CutPrefix(line, formatName)
