@@ -1,0 +1,59 @@
+# These take "instance" to name the node, and the scrape job to be "gpu-agent".
+groups:
+  - name: gpu-agent
+    rules:
+      - alert: GPUStackNoLongerLoads
+        # It also fires when the stack has been removed, and ends a day after the last success.
+        expr: |
+          max by (instance, stack, processor) (max_over_time(gpu_agent_stack_verdict{verdict=~"loads|at-risk"}[1d])) == 1
+          unless on (instance, stack, processor) gpu_agent_stack_verdict{verdict=~"loads|at-risk"} == 1
+          and on (instance) gpu_agent_build_info
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stack }} no longer loads on the {{ $labels.processor }} of {{ $labels.instance }}"
+          description: The agent's status page, or "gpu-agent check" on the node, names the file and the cure.
+      - alert: GPUAgentGoneLabelsRemain
+        # The first part needs kube-state-metrics to export the label; the second needs nothing.
+        expr: |
+          (
+            max by (instance) (label_replace(kube_node_labels{label_gpu_agent_state!=""}, "instance", "$1", "node", "(.*)"))
+            or max by (instance) (max_over_time(gpu_agent_task_failing{task="node-labels"}[1d]) >= 0 and on (instance) up{job="gpu-agent"} == 0) * 0 + 1
+          )
+          unless on (instance) gpu_agent_build_info
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has gpu-agent labels, and no agent to keep them true"
+          description: Start the agent, or run "gpu-agent labels --remove --node-name NODE".
+      - alert: GPUUnhealthy
+        expr: gpu_agent_gpu_healthy == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "GPU {{ $labels.pci }} of {{ $labels.instance }}: {{ $labels.reason }}"
+          description: Drain the node and read its kernel log.
+      - alert: GPUGone
+        expr: |
+          max by (instance, pci) (max_over_time(gpu_agent_gpu_healthy[1h])) * 0 + 1
+          unless on (instance, pci) gpu_agent_gpu_healthy
+          and on (instance) gpu_agent_build_info
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "GPU {{ $labels.pci }} has left the PCI bus of {{ $labels.instance }}"
+          description: Drain the node and read its kernel log.
+      - alert: GPUNearThermalLimit
+        expr: gpu_agent_gpu_temperature_celsius > ignoring (limit) gpu_agent_gpu_temperature_limit_celsius{limit="critical"} - 3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.sensor }} sensor of GPU {{ $labels.pci }} on {{ $labels.instance }} is near its limit"
+          description: Check the cooling.
+      - alert: GPUAgentTaskFailing
+        expr: gpu_agent_task_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The task {{ $labels.task }} of gpu-agent on {{ $labels.instance }} keeps failing"
+          description: The agent's log has the error.
