@@ -161,6 +161,7 @@ func TestRules(t *testing.T) {
 		{name: "an uncertain release that matters", files: sample("libplain22.so"), gpus: "gfx942", runtime: "6.2", verdict: compat.Unknown, findings: "uncertain", mentioned: "version 6"},
 		{name: "and one that does not", files: sample("libplain22.so"), gpus: "gfx908", runtime: "6.2", verdict: compat.Fails, findings: "no-code-for-target"},
 		{name: "AMD's 6.4 and version 3 bundles", files: sample("libccob3_zstd.so"), gpus: "gfx942", runtime: "6.4", verdict: compat.Unknown, findings: "uncertain"},
+		{name: "comgr gives an entry to one GPU only", files: lib("gfx906"), gpus: "gfx906:sramecc-,gfx906:sramecc+", runtime: "6.4", verdict: compat.Fails, findings: "other-gpu-lacks-code uncertain"},
 		{name: "a release past the table", files: lib("gfx942"), gpus: "gfx942", runtime: "12.1", verdict: compat.Loads, findings: "runtime-newer"},
 		{name: "the first revision", files: lib("gfx1012"), gpus: "gfx1010", runtime: "5.7+stepping-r1", verdict: compat.AtRisk, findings: "stepping-unsafe"},
 		{name: "the fixed one", files: lib("gfx1012"), gpus: "gfx1010", runtime: "5.7+stepping", verdict: compat.Fails, findings: "no-code-for-target"},

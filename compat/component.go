@@ -108,12 +108,15 @@ func (v *view) component(c *inventory.Component, gpu *agent) result {
 // file judges each bundle of a file on its own: all must load.
 func (v *view) file(f *codeobj.File, path string, gpu *agent) result {
 	r := result{verdict: Loads}
-	lacking := 0
+	lacking, together := 0, len(v.order) > 1 && f.Format == codeobj.Library
 	for i := range f.Bundles {
 		b := &f.Bundles[i]
 		r.bundles += b.Count
 		s := v.selectorOf(b)
-		picked := v.choose(b, s, gpu)
+		picked := v.choose(b, s, gpu, nil)
+		if together {
+			picked = v.share(b, s, gpu)
+		}
 		match, why := None, &refusal{code: codeNoCode}
 		if picked != nil {
 			match, why = v.accept(picked, gpu, s != byOpenMP)
@@ -127,7 +130,7 @@ func (v *view) file(f *codeobj.File, path string, gpu *agent) result {
 		case why == nil:
 			r.matched += b.Count
 			r.took(picked, match, b.Count)
-			if len(v.order) > 1 && f.Format == codeobj.Library {
+			if together {
 				v.checkOthers(&r, v.stopsAt(b, s, gpu), path)
 			}
 		case why.code == codeNoCode:
@@ -192,7 +195,7 @@ func (v *view) hint(held []isa.Target, gpu *agent, match Match) string {
 	case v.env.flag(envSPIRV) == isa.On:
 		return "; " + envSPIRV + " rules out native code"
 	case holds(gpu.Processor):
-		return fmt.Sprintf("; %s passes over that entry, for its id or its object version", v.Runtime)
+		return fmt.Sprintf("; %s passes over that entry, for its id or object version, or gives it to a GPU with the other sramecc", v.Runtime)
 	case holds(gpu.generic):
 		return fmt.Sprintf("; %s does not use %s for it", v.Runtime, gpu.generic)
 	case holds(isa.SPIRV):

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/codeobj"
 	"github.com/gpu-agent/gpu-agent/inventory"
 	"github.com/gpu-agent/gpu-agent/isa"
 	"github.com/gpu-agent/gpu-agent/topology"
@@ -17,6 +18,8 @@ type view struct {
 	env   environment
 	seats []seat       // by GPU
 	order []isa.Target // the distinct targets of the offered GPUs, in HIP's order
+
+	rebuilt *codeobj.File
 }
 
 // seat is the place of one GPU in a view. GPUs with equal seats fare alike.

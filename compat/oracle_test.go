@@ -236,8 +236,9 @@ func TestAgainstRealRuntimes(t *testing.T) {
 				question := fmt.Sprintf("%s on %v with %q under %s", descriptions[i], gpus, env, runtime)
 				report := compat.Check(oracleMachine(strings.Join(gpus, ",")), stackOf(specimen.Read(t, files[i]), recorded[runtime], env...))
 				for n, g := range report.GPUs {
-					// HIP 5 frees a stray pointer at a GPU that it does not know, and may or may not survive.
-					if g.Verdict == compat.Unknown && strings.Contains(fmt.Sprint(g.Findings), "aborts when ROCr offers a GPU") {
+					// The heap decides the first of these, and the order of a hash table the second.
+					if why := fmt.Sprint(g.Findings); g.Verdict == compat.Unknown &&
+						(strings.Contains(why, "aborts when ROCr offers a GPU") || strings.Contains(why, "two GPUs that differ in sramecc")) {
 						undecided.Add(1)
 						continue
 					}

@@ -84,7 +84,7 @@ func (v *view) nameOf(s selector, o *codeobj.Object) (isa.Target, bool) {
 
 // choose returns the entry that the runtime picks for a GPU, or nil. If that entry is refused
 // later, no other is tried.
-func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object {
+func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent, taken *codeobj.Object) *codeobj.Object {
 	if s == byNobody {
 		return &b.Objects[0]
 	}
@@ -99,7 +99,7 @@ func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object
 			continue
 		}
 		name, visible := v.nameOf(s, o)
-		if !visible || !isa.FeaturesFit(name, gpu.Target) {
+		if !visible || o == taken || !isa.FeaturesFit(name, gpu.Target) {
 			continue
 		}
 		score, final := v.score(s, name, gpu)
@@ -175,13 +175,30 @@ func (v *view) portable(b *codeobj.Bundle, s selector) *codeobj.Object {
 	return &b.Objects[i]
 }
 
+// share is choose for a library, whose entries are looked up for all GPUs at once. comgr gives
+// each entry to one query only, so two GPUs that differ just in sramecc compete for it, and the
+// order of a hash table decides.
+func (v *view) share(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object {
+	picked := v.choose(b, s, gpu, nil)
+	if s != byComgr || picked == nil || picked.Kind == codeobj.SPIRV || gpu.SRAMECC == isa.Unset {
+		return picked
+	}
+	for _, t := range v.order {
+		if t.SRAMECC != isa.Unset && t.SRAMECC != gpu.SRAMECC && v.choose(b, s, newAgent(t), nil) == picked &&
+			v.world.guess("which of two GPUs that differ in sramecc gets the entry that fits both") != (gpu.SRAMECC == isa.On) {
+			return v.choose(b, s, gpu, picked)
+		}
+	}
+	return picked
+}
+
 // stopsAt returns the other GPU whose lack of code keeps a library's bundle from this one.
 func (v *view) stopsAt(b *codeobj.Bundle, s selector, gpu *agent) *agent {
 	for i, t := range v.order {
 		if t == gpu.Target || s == byOpenMP {
 			continue
 		}
-		if other := newAgent(t); v.choose(b, s, other) == nil {
+		if other := newAgent(t); v.share(b, s, other) == nil {
 			switch {
 			case v.env.flag(envEager) == isa.Off, v.does(hipMissFailsAll):
 				return other

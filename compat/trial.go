@@ -94,13 +94,29 @@ func (t *trial) onGPU(gpu int, views []*view, viewOf []int) *outcome {
 			continue
 		}
 		if *r = v.component(c, agents[k]); t.rebuilt && r.verdict == Fails {
-			*r = result{verdict: Loads, match: Exact, code: s.target}
+			*r = v.file(v.rebuild(), c.Path, agents[k])
 		}
 		if r.verdict == Loads {
 			v.addHazards(r, c, s)
 		}
 	}
 	return o
+}
+
+// rebuild returns a library with a plain bundle that has code for each visible processor.
+func (v *view) rebuild() *codeobj.File {
+	if v.rebuilt != nil {
+		return v.rebuilt
+	}
+	b := codeobj.Bundle{Container: codeobj.Plain, Count: 1}
+	for _, gpu := range v.order {
+		t := isa.Target{Processor: gpu.Processor}
+		if o := (codeobj.Object{ID: "hipv4-" + t.Triple(), Label: t, Target: t, Version: 4}); !slices.Contains(b.Objects, o) {
+			b.Objects = append(b.Objects, o)
+		}
+	}
+	v.rebuilt = &codeobj.File{Format: codeobj.Library, Bundles: []codeobj.Bundle{b}}
+	return v.rebuilt
 }
 
 // related returns how a file would match a GPU that the runtime does not offer.

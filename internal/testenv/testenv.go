@@ -101,11 +101,11 @@ func Captures(t testing.TB) []string {
 	return names
 }
 
-// Binary builds gpu-agent as it is released and returns its path.
-func Binary(t testing.TB) string {
+// Build builds gpu-agent into a folder, as it is released, and returns its path.
+func Build(t testing.TB, dir string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "gpu-agent")
-	Run(t, "env", "CGO_ENABLED=0", "go", "build", "-C", Repo(), "-ldflags=-s -w", "-o", path, "./cmd/gpu-agent")
+	path := filepath.Join(dir, "gpu-agent")
+	Run(t, "env", "CGO_ENABLED=0", "go", "build", "-C", Repo(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/gpu-agent")
 	return path
 }
 
