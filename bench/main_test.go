@@ -70,7 +70,7 @@ func (t timer) medians(commands ...string) []time.Duration {
 		for i, command := range commands {
 			runs := "1"
 			if len(samples[i]) > 0 && t.prepare == "" {
-				runs = fmt.Sprint(min(100, 1+time.Second/samples[i][0]))
+				runs = fmt.Sprint(min(100, 1+int(time.Second/samples[i][0])))
 			}
 			samples[i] = append(samples[i], t.run(command, runs)...)
 		}

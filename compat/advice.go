@@ -25,11 +25,12 @@ func (e edit) and(other edit) edit {
 type advisor struct {
 	*trial
 	before []*outcome
+	tried  map[string][]*outcome
 }
 
 // advise returns the cures for a failure or a risk, the most lasting first.
 func advise(t *trial, before []*outcome) []Advice {
-	a := advisor{t, before}
+	a := advisor{t, before, map[string][]*outcome{}}
 	if worst := a.worst(before); worst == Loads || len(before) == 0 || worst == Unknown {
 		return []Advice{}
 	}
@@ -81,14 +82,21 @@ func distinct(outcomes []*outcome) []*outcome {
 }
 
 func (a *advisor) with(e edit) []*outcome {
-	t := *a.trial
-	t.env = maps.Clone(a.env)
+	key := strings.Join(Advice{Env: e}.Commands(), ";")
+	if a.tried[key] == nil {
+		a.tried[key] = a.edited(e).outcomes()
+	}
+	return a.tried[key]
+}
+
+func (t trial) edited(e edit) *trial {
+	t.env = maps.Clone(t.env)
 	for name, value := range e {
 		if delete(t.env, name); value != nil {
 			t.env[name] = *value
 		}
 	}
-	return t.outcomes()
+	return &t
 }
 
 // cured reports whether a change leaves every visible GPU loading, is better than none, and
@@ -260,11 +268,14 @@ func (a *advisor) override(base edit, now []*outcome) *Advice {
 		}
 	}
 	// The override may still be the way to one GPU, at the price of the others.
+	if slices.ContainsFunc(distinct(a.before), func(o *outcome) bool { return a.verdict(o).OK() }) {
+		return nil
+	}
 	for _, e := range tries {
-		after := a.with(e)
-		if hide := a.hide(e, after); hide != nil && !a.atFault(after[helped]) &&
-			!slices.ContainsFunc(distinct(a.before), func(o *outcome) bool { return a.verdict(o).OK() }) {
-			return &Advice{summary + " " + hide.Summary, hide.Env}
+		if after := a.with(e); !a.atFault(after[helped]) {
+			if hide := a.hide(e, after); hide != nil {
+				return &Advice{summary + " " + hide.Summary, hide.Env}
+			}
 		}
 	}
 	return nil
@@ -277,8 +288,12 @@ func versionOf(processor string) *string {
 
 // standIn returns the first safe processor under whose name a GPU is no longer at fault.
 func (a *advisor) standIn(base edit, gpu int) string {
-	for _, name := range isa.StandIns(a.machine.Host.GPUs[gpu].Target.Processor) {
-		if !a.atFault(a.with(base.and(edit{envOverride: versionOf(name), nodeOverride(runtimeNode(a.machine, gpu)): nil}))[gpu]) {
+	g := a.machine.Host.GPUs[gpu]
+	for _, name := range isa.StandIns(g.Target.Processor) {
+		// Alone is enough here: the whole machine is judged before anything is advised.
+		alone := a.edited(base.and(edit{envOverride: versionOf(name), envROCrMask: nil, envHIPMask: nil, envCUDAMask: nil, nodeOverride(g.RuntimeNode): nil}))
+		alone.machine = &Machine{Host: &topology.Host{GPUs: []topology.GPU{g}}}
+		if !a.atFault(alone.outcomes()[0]) {
 			return name
 		}
 	}

@@ -114,7 +114,7 @@ func (v *view) file(f *codeobj.File, path string, gpu *agent) result {
 		r.bundles += b.Count
 		s := v.selectorOf(b)
 		picked := v.choose(b, s, gpu, nil)
-		if together {
+		if together && gpu.SRAMECC != isa.Unset {
 			picked = v.share(b, s, gpu)
 		}
 		match, why := None, &refusal{code: codeNoCode}
@@ -192,7 +192,7 @@ func (v *view) hint(held []isa.Target, gpu *agent, match Match) string {
 		return slices.ContainsFunc(held, func(t isa.Target) bool { return t.Processor == processor && isa.FeaturesFit(t, gpu.Target) })
 	}
 	switch {
-	case v.env.flag(envSPIRV) == isa.On:
+	case v.onlySPIRV:
 		return "; " + envSPIRV + " rules out native code"
 	case holds(gpu.Processor):
 		return fmt.Sprintf("; %s passes over that entry, for its id or object version, or gives it to a GPU with the other sramecc", v.Runtime)

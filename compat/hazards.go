@@ -92,8 +92,8 @@ var hazards = []struct {
 			return nil
 		}
 		dataOf := func(gpu isa.Target) string { return cmp.Or(t.Rename[gpu.Processor], gpu.Processor) }
-		if !slices.ContainsFunc(l.order, func(other isa.Target) bool {
-			return dataOf(other) != dataOf(l.seat.target) && t.Sets[dataOf(other)] != nil
+		if !slices.ContainsFunc(l.order, func(other *agent) bool {
+			return dataOf(other.Target) != dataOf(l.seat.target) && t.Sets[dataOf(other.Target)] != nil
 		}) || l.does(hipRocBLASPerISA) {
 			return nil
 		}

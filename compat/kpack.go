@@ -137,11 +137,10 @@ func kpackMissing(c *inventory.Component, gpu *agent, found []shelf, matched, bu
 
 // kpackOthers adds what the other visible GPUs do to this one.
 func (v *view) kpackOthers(r *result, c *inventory.Component, gpu *agent) {
-	for i, t := range v.order {
-		if t == gpu.Target {
+	for i, other := range v.order {
+		if other.Target == gpu.Target {
 			continue
 		}
-		other := newAgent(t)
 		found, _ := shelves(c, other)
 		if len(found) == 0 {
 			continue
@@ -150,7 +149,7 @@ func (v *view) kpackOthers(r *result, c *inventory.Component, gpu *agent) {
 			v.checkOthers(r, other, c.Path)
 		} else if i < gpu.before && v.relation(found[0].target, gpu) == None && !v.does(hipKpackPerISA) {
 			r.add(Fails, cause{codeOtherGPU, c.Path, func() string {
-				return fmt.Sprintf("%s loads one kpack object for all GPUs, and takes that of the %s", v.layers[hip].name, t)
+				return fmt.Sprintf("%s loads one kpack object for all GPUs, and takes that of the %s", v.layers[hip].name, other.Target)
 			}})
 		}
 	}

@@ -16,10 +16,12 @@ import (
 type view struct {
 	*runtime
 	env   environment
-	seats []seat       // by GPU
-	order []isa.Target // the distinct targets of the offered GPUs, in HIP's order
+	seats []seat   // by GPU
+	order []*agent // the distinct targets of the offered GPUs, in HIP's order
 
-	rebuilt *codeobj.File
+	eager, onlySPIRV bool
+	parser           isa.Feature
+	rebuilt          *codeobj.File
 }
 
 // seat is the place of one GPU in a view. GPUs with equal seats fare alike.
@@ -44,6 +46,7 @@ func (v *view) refuse(gpus []int, verdict Verdict, code, why string) {
 // offer passes the GPUs through the runtime's start. OpenMP stops at ROCr, without HIP.
 func offer(m *Machine, env environment, rt *runtime, withHIP bool) *view {
 	v := &view{runtime: rt, env: env, seats: make([]seat, len(m.Host.GPUs))}
+	v.eager, v.onlySPIRV, v.parser = env.flag(envEager) == isa.Off, env.flag(envSPIRV) == isa.On, env.flag(envParser)
 	gpus := v.accessible(m)
 	if min(rt.HIP.From, rt.ROCr.From) < inventory.Oldest {
 		v.refuse(gpus, Unknown, codeUncertain, fmt.Sprintf("the rules of %s are not known; they start at %s", rt, inventory.Oldest))
@@ -61,8 +64,8 @@ func offer(m *Machine, env environment, rt *runtime, withHIP bool) *view {
 	}
 	for _, i := range gpus {
 		s := &v.seats[i]
-		if s.before = len(v.order); !slices.Contains(v.order, s.target) {
-			v.order = append(v.order, s.target)
+		if s.before = len(v.order); !slices.ContainsFunc(v.order, func(a *agent) bool { return a.Target == s.target }) {
+			v.order = append(v.order, newAgent(s.target))
 		} else if s.before == 1 {
 			s.before = 0 // only its own kind is ahead of it
 		}

@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/codeobj"
@@ -26,9 +25,8 @@ func (v *view) selectorOf(b *codeobj.Bundle) selector {
 	case codeobj.Offload:
 		return byOpenMP
 	case codeobj.Plain:
-		asked := v.env.flag(envParser)
-		if v.parserForced() || asked == isa.Unset && v.does(hipOwnParser) ||
-			slices.ContainsFunc(b.Objects, func(o codeobj.Object) bool { return isa.IsGeneric(o.Label.Processor) }) && v.does(hipOwnParserForGeneric) {
+		if v.parserForced() || v.parser == isa.Unset && v.does(hipOwnParser) ||
+			hasGeneric(b) && v.does(hipOwnParserForGeneric) {
 			return byParser
 		}
 		return byComgr
@@ -36,8 +34,17 @@ func (v *view) selectorOf(b *codeobj.Bundle) selector {
 	return byNobody
 }
 
+func hasGeneric(b *codeobj.Bundle) bool {
+	for i := range b.Objects {
+		if isa.IsGeneric(b.Objects[i].Label.Processor) {
+			return true
+		}
+	}
+	return false
+}
+
 func (v *view) parserForced() bool {
-	return v.env.flag(envParser) == isa.On && v.does(hipParserVariable)
+	return v.parser == isa.On && v.does(hipParserVariable)
 }
 
 // misnumbered is how HIP 5.7 and 6.0 read the machine values from 0x40 on.
@@ -88,7 +95,7 @@ func (v *view) choose(b *codeobj.Bundle, s selector, gpu *agent, taken *codeobj.
 	if s == byNobody {
 		return &b.Objects[0]
 	}
-	if v.env.flag(envSPIRV) == isa.On && (s == byComgr && v.does(hipSPIRV) || s == byUnbundler && v.does(hipSPIRVEverywhere)) {
+	if v.onlySPIRV && (s == byComgr && v.does(hipSPIRV) || s == byUnbundler && v.does(hipSPIRVEverywhere)) {
 		return v.portable(b, s)
 	}
 	var best *codeobj.Object
@@ -164,7 +171,10 @@ func (v *view) selectsGeneric(s selector, gpu *agent) bool {
 
 // portable returns the SPIR-V entry, if the runtime would compile it.
 func (v *view) portable(b *codeobj.Bundle, s selector) *codeobj.Object {
-	i := slices.IndexFunc(b.Objects, func(o codeobj.Object) bool { return o.Label.Processor == isa.SPIRV })
+	i := len(b.Objects) - 1
+	for i >= 0 && b.Objects[i].Label.Processor != isa.SPIRV {
+		i--
+	}
 	if i < 0 || v.SPIRV == isa.Off || !v.does(hipSPIRV) {
 		return nil
 	}
@@ -184,7 +194,7 @@ func (v *view) share(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object 
 		return picked
 	}
 	for _, t := range v.order {
-		if t.SRAMECC != isa.Unset && t.SRAMECC != gpu.SRAMECC && v.choose(b, s, newAgent(t), nil) == picked &&
+		if t.SRAMECC != isa.Unset && t.SRAMECC != gpu.SRAMECC && v.choose(b, s, t, nil) == picked &&
 			v.world.guess("which of two GPUs that differ in sramecc gets the entry that fits both") != (gpu.SRAMECC == isa.On) {
 			return v.choose(b, s, gpu, picked)
 		}
@@ -194,18 +204,15 @@ func (v *view) share(b *codeobj.Bundle, s selector, gpu *agent) *codeobj.Object 
 
 // stopsAt returns the other GPU whose lack of code keeps a library's bundle from this one.
 func (v *view) stopsAt(b *codeobj.Bundle, s selector, gpu *agent) *agent {
-	for i, t := range v.order {
-		if t == gpu.Target || s == byOpenMP {
-			continue
-		}
-		if other := newAgent(t); v.share(b, s, other) == nil {
-			switch {
-			case v.env.flag(envEager) == isa.Off, v.does(hipMissFailsAll):
-				return other
-			case i >= gpu.before:
-			case s == byComgr, s == byUnbundler && v.does(hipMissStopsCompressed):
-				return other
-			}
+	others := v.order[:gpu.before]
+	failsAll := v.eager || v.does(hipMissFailsAll)
+	if failsAll {
+		others = v.order
+	}
+	for _, other := range others {
+		if other.Target != gpu.Target && s != byOpenMP && v.share(b, s, other) == nil &&
+			(failsAll || s == byComgr || s == byUnbundler && v.does(hipMissStopsCompressed)) {
+			return other
 		}
 	}
 	return nil

@@ -13,8 +13,6 @@ import (
 	"github.com/gpu-agent/gpu-agent/telemetry"
 )
 
-const namespace = "gpu_agent"
-
 func gauge(name, help, source, amd string, labels ...string) *telemetry.Metric {
 	return &telemetry.Metric{Name: name, Labels: labels, Help: help, Source: source, AMDName: amd}
 }
@@ -34,13 +32,16 @@ var (
 	taskFailing   = gauge("task_failing", "1 if the last run of a task had an error.", "", "", "task")
 	taskErrors    = &telemetry.Metric{Name: "errors_total", Counter: true, Labels: []string{"task"}, Help: "Errors of a task."}
 	goroutines    = gauge("goroutines", "The agent's goroutines.", "", "")
+	ownMemory     = gauge("process_resident_memory_bytes", "The agent's resident memory.", "/proc/self/stat", "")
+	ownFiles      = gauge("process_open_fds", "The agent's open file descriptors.", "/proc/self/fd", "")
+	ownCPU        = &telemetry.Metric{Name: "process_cpu_seconds_total", Counter: true, Help: "CPU time that the agent has used.", Source: "/proc/self/stat"}
 )
 
-// Metrics lists every metric that the agent serves, other than those of its own process.
+// Metrics lists every metric that the agent serves.
 func Metrics() []*telemetry.Metric {
 	return slices.Concat([]*telemetry.Metric{
 		gpuCount, gpuInfo, gpuHealthy, partitionInfo, xgmiPeers, driverInfo, stackVerdict, componentInfo, workloadBytes,
-	}, telemetry.Metrics, []*telemetry.Metric{buildInfo, taskErrors, taskFailing, lastSuccess, goroutines})
+	}, telemetry.Metrics, []*telemetry.Metric{buildInfo, taskErrors, taskFailing, lastSuccess, goroutines, ownMemory, ownFiles, ownCPU})
 }
 
 // families builds metric families. Our series are distinct by construction, so they skip the
@@ -53,7 +54,7 @@ type families struct {
 func (f *families) add(m *telemetry.Metric, value float64, labels ...string) {
 	family := f.index[m]
 	if family == nil {
-		family = &dto.MetricFamily{Name: new(namespace + "_" + m.Name), Help: &m.Help, Type: dto.MetricType_GAUGE.Enum()}
+		family = &dto.MetricFamily{Name: new("gpu_agent_" + m.Name), Help: &m.Help, Type: dto.MetricType_GAUGE.Enum()}
 		if m.Counter {
 			family.Type = dto.MetricType_COUNTER.Enum()
 		}

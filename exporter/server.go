@@ -3,14 +3,12 @@ package exporter
 import (
 	"io/fs"
 	"net/http"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
@@ -52,9 +50,7 @@ func (s *Server) Publish(root fs.FS, state *State) {
 
 // Register adds /metrics, the status page at / and its JSON at /status.json.
 func (s *Server) Register(mux *http.ServeMux) {
-	process := prometheus.NewRegistry()
-	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: namespace}))
-	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return s.gather(process), nil })
+	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return s.gather(), nil })
 	// A compressor for each scrape would take more memory than the rest of the agent.
 	metrics := promhttp.HandlerFor(gather, promhttp.HandlerOpts{DisableCompression: true})
 	slots := make(chan struct{}, limits.Requests)
@@ -77,18 +73,18 @@ func (s *Server) Register(mux *http.ServeMux) {
 }
 
 // gather returns all series. Scrapes that come while it samples wait for that sample.
-func (s *Server) gather(process prometheus.Gatherer) []*dto.MetricFamily {
+func (s *Server) gather() []*dto.MetricFamily {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.current.Load()
 	if time.Since(s.sampledAt) >= sampleLife || s.sampleOf.Host != p.Host {
-		s.sample, s.sampleOf = s.takeSample(p, process), p
+		s.sample, s.sampleOf = s.takeSample(p), p
 		s.sampledAt = time.Now()
 	}
 	return slices.Concat(p.series, s.sample)
 }
 
-func (s *Server) takeSample(p *published, process prometheus.Gatherer) []*dto.MetricFamily {
+func (s *Server) takeSample(p *published) []*dto.MetricFamily {
 	var f families
 	var errs []error
 	for _, sample := range s.Sampler.Sample() {
@@ -105,7 +101,6 @@ func (s *Server) takeSample(p *published, process prometheus.Gatherer) []*dto.Me
 	s.Tasks.Report("processes", err)
 	f.addUsage(users)
 	f.addTasks(s.Tasks)
-	f.add(goroutines, float64(runtime.NumGoroutine()))
-	own, _ := process.Gather() // a series that /proc does not give is absent
-	return append(f.all, own...)
+	f.addProcess()
+	return f.all
 }

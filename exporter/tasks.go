@@ -3,9 +3,12 @@ package exporter
 import (
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // Tasks keeps the outcome of the agent's tasks for the metrics. It logs when a task starts to
@@ -61,5 +64,22 @@ func (f *families) addTasks(t *Tasks) {
 		if f.add(taskFailing, one(k.lastError != ""), name); !k.lastSuccess.IsZero() {
 			f.add(lastSuccess, float64(k.lastSuccess.Unix()), name)
 		}
+	}
+}
+
+// addProcess adds the agent's own use of resources. client_golang's collector for this reads
+// several more files, and would be a sixth of a scrape.
+func (f *families) addProcess() {
+	f.add(goroutines, float64(runtime.NumGoroutine()))
+	self, err := procfs.Self()
+	if err != nil {
+		return
+	}
+	if stat, err := self.Stat(); err == nil {
+		f.add(ownMemory, float64(stat.ResidentMemory()))
+		f.add(ownCPU, stat.CPUTime())
+	}
+	if n, err := self.FileDescriptorsLen(); err == nil {
+		f.add(ownFiles, float64(n))
 	}
 }

@@ -65,11 +65,12 @@ func StandIns(gpu string) []string {
 
 // Runs grades code for one processor, or generic family, on a GPU.
 func Runs(code, gpu string) Safety {
+	if code == gpu {
+		return Identical
+	}
 	built, _ := Lookup(code)
 	actual, _ := Lookup(gpu)
 	switch {
-	case code == gpu:
-		return Identical
 	case code == actual.Generic || slices.Contains(subsets[gpu], code):
 		return Safe
 	case slices.Contains(StandIns(gpu), code):

@@ -24,6 +24,7 @@ type card struct {
 	instinct bool
 
 	hwmon    []sensor
+	settled  map[string][]byte
 	rest     time.Duration // how long to leave it alone when idle, if it can sleep
 	versions []Reading
 	counters []Reading
@@ -37,8 +38,9 @@ func newCard(g *topology.GPU) *card {
 	return &card{pci: g.PCI, instinct: g.Processor().Traits().Has(isa.MFMA) || topology.Partitionable(g.Target.Processor)}
 }
 
-// read returns the card's readings, or with countersOnly just its error counters.
-func (c *card) read(now time.Time, countersOnly bool) ([]Reading, []error) {
+// read returns the card's readings, or with countersOnly just its error counters. With replan it
+// looks for the card's sensors anew.
+func (c *card) read(now time.Time, countersOnly, replan bool) ([]Reading, []error) {
 	r := readings{root: c.root, device: topology.DeviceDir(c.pci), all: make([]Reading, 0, len(c.hardware)+len(c.counters)+len(c.versions)+8)}
 	awake := topology.Awake(c.root, c.pci)
 	if awake && now.Sub(c.counted) >= SlowInterval {
@@ -47,11 +49,11 @@ func (c *card) read(now time.Time, countersOnly bool) ([]Reading, []error) {
 	if r.all = append(r.all, c.counters...); countersOnly {
 		return r.all, r.errs
 	}
-	if now.Sub(c.planned) >= SlowInterval {
-		c.planned = now
+	if now.Sub(c.planned) >= SlowInterval || replan {
+		c.planned, c.settled = now, map[string][]byte{}
 		c.plan(&r)
 	}
-	switch {
+	switch r.settled = c.settled; {
 	case !awake:
 		c.hardware, c.busy = nil, false
 	// On kernels before 6.13 each read restarts the card's idle timer.

@@ -99,6 +99,14 @@ type readings struct {
 	device string
 	all    []Reading
 	errs   []error
+	// settled holds, until the card is planned again, the files that it lacks (as nil) and those
+	// that only describe it.
+	settled map[string][]byte
+}
+
+// describes reports whether a sensor's value is fixed by the hardware.
+func (s *sensor) describes() bool {
+	return s.metric == memorySize || s.metric == tempLimit || s.metric == powerCap && s.labels[0] != "current"
 }
 
 func (r *readings) find(m *Metric, labels [2]string) int {
@@ -113,14 +121,25 @@ func (r *readings) add(m *Metric, value float64, labels ...string) {
 }
 
 // noSample is how the driver says that a sensor is absent, or that the card is busy or in reset.
-var noSample = []syscall.Errno{syscall.ENOENT, syscall.EPERM, syscall.EBUSY, syscall.EINVAL, syscall.EOPNOTSUPP, syscall.ENODATA, syscall.ENODEV, syscall.EAGAIN}
+var noSample = []syscall.Errno{syscall.EPERM, syscall.EBUSY, syscall.EINVAL, syscall.EOPNOTSUPP, syscall.ENODATA, syscall.ENODEV, syscall.EAGAIN}
 
 func (r *readings) file(name string) ([]byte, bool) {
+	if data, ok := r.settled[name]; ok {
+		return data, data != nil
+	}
 	data, err := fs.ReadFile(r.root, r.device+"/"+name)
-	if errno, _ := errors.AsType[syscall.Errno](err); err != nil && !slices.Contains(noSample, errno) && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		r.settle(name, nil)
+	} else if errno, _ := errors.AsType[syscall.Errno](err); err != nil && !slices.Contains(noSample, errno) {
 		r.errs = append(r.errs, err)
 	}
 	return data, err == nil
+}
+
+func (r *readings) settle(name string, data []byte) {
+	if r.settled != nil {
+		r.settled[name] = data
+	}
 }
 
 func (r *readings) garbled(name string, err error) {
@@ -145,7 +164,9 @@ func (r *readings) sensors(list []sensor) {
 		case s.divisor < 1:
 			r.add(s.metric, math.Round(value/s.divisor), s.labels[:]...)
 		default:
-			r.add(s.metric, value/s.divisor, s.labels[:]...)
+			if r.add(s.metric, value/s.divisor, s.labels[:]...); s.describes() {
+				r.settle(s.file, data)
+			}
 		}
 	}
 }

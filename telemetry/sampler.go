@@ -35,9 +35,9 @@ type Sampler struct {
 }
 
 type worker struct {
-	card          *card
-	current       *job // under way
-	uncorrectable bool
+	card                  *card
+	current               *job // under way
+	replan, uncorrectable bool
 }
 
 type job struct {
@@ -60,7 +60,7 @@ func (s *Sampler) SetHost(root fs.FS, host *topology.Host) {
 		if i := slices.IndexFunc(s.workers, func(w *worker) bool { return w.card.pci == g.PCI }); i >= 0 {
 			w = s.workers[i]
 		}
-		workers = append(workers, w)
+		w.replan, workers = true, append(workers, w)
 	}
 	s.root, s.workers = root, workers
 }
@@ -116,10 +116,12 @@ func (s *Sampler) start(w *worker, now time.Time, countersOnly bool) *job {
 	}
 	j := &job{started: now, countersOnly: countersOnly, done: make(chan struct{})}
 	w.current, w.card.root = j, s.root
+	replan := w.replan
+	w.replan = replan && countersOnly
 	go func() {
 		defer close(j.done)
 		j.sample.PCI = w.card.pci
-		j.sample.Readings, j.sample.Errors = w.card.read(now, countersOnly)
+		j.sample.Readings, j.sample.Errors = w.card.read(now, countersOnly, replan)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		w.current, w.uncorrectable = nil, slices.ContainsFunc(j.sample.Readings, uncorrectable)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -36,18 +37,38 @@ type failure struct {
 	status int
 }
 
-type commands struct {
-	List       listCmd       `cmd:"" help:"List the AMD GPUs, with every identity of each."`
-	Scan       scanCmd       `cmd:"" help:"Show the GPU code in files, folders, packages and images."`
-	Check      checkCmd      `cmd:"" help:"Say whether software will load, why not, and what to do."`
-	Labels     labelsCmd     `cmd:"" help:"Print the node's labels."`
-	Serve      serveCmd      `cmd:"" help:"Keep labels and metrics current."`
-	Snapshot   snapshotCmd   `cmd:"" help:"Record this machine's GPUs as one text file."`
-	Placement  placementCmd  `cmd:"" help:"Print a node affinity or Slurm constraint for where software loads."`
-	Diff       diffCmd       `cmd:"" help:"Show the GPUs that an upgrade gains and loses."`
-	Completion completionCmd `cmd:"" help:"Print a shell completion script."`
+type command struct {
+	name, help string
+	flags      any
+}
 
-	Version kong.VersionFlag `help:"Print the version."`
+// parserFor returns a parser for the command that comes first, or failing that for all of them.
+// Setting up the others would take an eighth of the time of "list".
+func parserFor(first string) *kong.Kong {
+	commands := []command{
+		{"list", "List the AMD GPUs, with every identity of each.", new(listCmd)},
+		{"scan", "Show the GPU code in files, folders, packages and images.", new(scanCmd)},
+		{"check", "Say whether software will load, why not, and what to do.", new(checkCmd)},
+		{"labels", "Print the node's labels.", new(labelsCmd)},
+		{"serve", "Keep labels and metrics current.", new(serveCmd)},
+		{"snapshot", "Record this machine's GPUs as one text file.", new(snapshotCmd)},
+		{"placement", "Print a node affinity or Slurm constraint for where software loads.", new(placementCmd)},
+		{"diff", "Show the GPUs that an upgrade gains and loses.", new(diffCmd)},
+		{"completion", "Print a shell completion script.", new(completionCmd)},
+	}
+	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == first }); i >= 0 && first != "completion" {
+		commands = commands[i : i+1]
+	}
+	options := []kong.Option{
+		kong.Name("gpu-agent"), kong.Description(description), kong.Vars{"version": "gpu-agent " + buildVersion()},
+		kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100, Compact: true}), kong.PostBuild(addServeVariables),
+	}
+	for _, c := range commands {
+		options = append(options, kong.DynamicCommand(c.name, c.help, "", c.flags))
+	}
+	return kong.Must(new(struct {
+		Version kong.VersionFlag `help:"Print the version."`
+	}), options...)
 }
 
 const description = `Says which AMD GPUs a machine has, and whether software will load on them.
@@ -72,14 +93,11 @@ func run(c *console, args []string) int {
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}
-	parser := kong.Must(new(commands), kong.Name("gpu-agent"), kong.Description(description),
-		kong.Vars{"version": "gpu-agent " + buildVersion()}, kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 100, Compact: true}),
-		kong.PostBuild(addServeVariables))
-	command, err := parser.Parse(args)
+	line, err := parserFor(args[0]).Parse(args)
 	if err != nil {
 		err = fmt.Errorf("%w; see 'gpu-agent --help'", err)
 	} else {
-		err = command.Run(c)
+		err = line.Run(c)
 	}
 	if err == nil {
 		return 0
