@@ -27,6 +27,7 @@ linters:
         - (io.Closer).Close
         - (*os.File).Close
         - (*os.Root).Close
+        - (*debug/elf.File).Close
         - (net.Listener).Close
         - golang.org/x/sys/unix.Close
         - fmt.Fprint

@@ -99,7 +99,7 @@ func (w *folderWatcher) wait(ctx context.Context, timer <-chan time.Time, asked 
 			return false
 		case <-asked:
 			return false
-		case <-overflows: // events were lost, so anything may have changed
+		case <-overflows: //nolint:errcheck // whatever the error, events were lost and anything may have changed
 			return true
 		case event := <-events:
 			if w.matters(event) {

@@ -24,8 +24,8 @@ var (
 
 func TestMain(m *testing.M) {
 	scratch = testenv.Must(os.MkdirTemp("", "gpu-agent-bench"))
-	defer os.RemoveAll(scratch)
 	m.Run()
+	_ = os.RemoveAll(scratch)
 }
 
 func program(b *testing.B) string {

@@ -3,6 +3,7 @@ package codeobj
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
@@ -28,7 +29,7 @@ func (p *parser) fatBinary(s span) error {
 
 // bundle reads the bundle at the start of s and returns its length.
 func (p *parser) bundle(s span) (int64, error) {
-	head, err := s.upTo(0, int64(len(magicBundle)))
+	head, err := s.head(int64(len(magicBundle)))
 	if err != nil {
 		return 0, err
 	}
@@ -108,7 +109,7 @@ func (p *parser) label(raw []byte) (o Object, isAMD bool, err error) {
 	}
 	o.ID = string(raw)
 	if !strings.Contains(o.ID, "-amdgcn") && !strings.Contains(o.ID, "-amdgpu") {
-		if kind, _, _ := strings.Cut(o.ID, "-"); !strings.Contains(" hip hipv4 hcc openmp cuda sycl ", " "+kind+" ") {
+		if kind, _, _ := strings.Cut(o.ID, "-"); !slices.Contains([]string{"hip", "hipv4", "hcc", "openmp", "cuda", "sycl"}, kind) {
 			return o, false, fmt.Errorf("corrupt or of an unknown kind: entry id %.80q", o.ID)
 		}
 		return o, false, nil // for another vendor's GPU

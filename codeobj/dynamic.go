@@ -30,7 +30,7 @@ func (p *parser) dynamic(s span, h elfHeader, segments []segment) (map[uint64]ui
 	p.file.Dynamic = d
 	i := slices.IndexFunc(segments, func(seg segment) bool { return seg.kind == segmentDynamic })
 	if i < 0 {
-		return nil, nil
+		return map[uint64]uint64{}, nil
 	}
 	table, err := s.bytes("the dynamic segment", segments[i].off, segments[i].size&^15)
 	if err != nil {

@@ -188,7 +188,7 @@ var formats = []struct {
 }
 
 func (p *parser) parse(s span) error {
-	head, err := s.upTo(0, 32)
+	head, err := s.head(32)
 	if err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (p *parser) parse(s span) error {
 
 // spirv tells AMD's flavour of SPIR-V, whose generator version is 0xffff, from shaders.
 func (p *parser) spirv(s span) error {
-	if head, _ := s.upTo(0, 12); len(head) < 12 || le.Uint16(head[8:]) != 0xffff {
+	if head, _ := s.head(12); len(head) < 12 || le.Uint16(head[8:]) != 0xffff {
 		return nil
 	}
 	p.file.Format = SPIRVModule

@@ -33,12 +33,12 @@ type Kpack struct {
 }
 
 func (p *parser) kpackRef(s span, records int) error {
-	data, err := s.upTo(0, limits.SearchPathBytes)
+	data, err := s.head(limits.SearchPathBytes)
 	if err != nil {
 		return err
 	}
 	ref := &KpackRef{Records: records}
-	_, err = eachMember(data, func(key string, value []byte) (err error) {
+	err = eachMember(data, func(key string, value []byte) (err error) {
 		switch key {
 		case "kernel_name":
 			ref.KernelName, _, err = msgp.ReadStringBytes(value)
@@ -85,7 +85,7 @@ func (p *parser) kpack(s span) error {
 	}
 	toc := kpackTOC{first: map[isa.Target]kpackBlob{}, counts: map[isa.Target]int{}}
 	toc.Kernels = map[string]map[isa.Target][]int{}
-	if _, err := eachMember(data, toc.member); err != nil {
+	if err := eachMember(data, toc.member); err != nil {
 		return fmt.Errorf("cut short or corrupt: the table of contents: %w", err)
 	}
 	if err := limits.Check("the number of targets", len(toc.first), limits.BundleEntries); err != nil {
@@ -127,7 +127,7 @@ func (toc *kpackTOC) member(key string, value []byte) (err error) {
 			return cmp.Or(err, limits.Check("the number of objects", len(toc.blobs), limits.KpackObjects))
 		})
 	case "toc":
-		_, err = eachMember(value, toc.kernel)
+		err = eachMember(value, toc.kernel)
 	}
 	return err
 }
@@ -139,7 +139,7 @@ func (toc *kpackTOC) kernel(key string, targets []byte) error {
 			name, index = key[:i], n
 		}
 	}
-	_, err := eachMember(targets, func(id string, value []byte) error {
+	err := eachMember(targets, func(id string, value []byte) error {
 		t, err := isa.ParseTarget(id)
 		if err != nil {
 			return err
@@ -158,7 +158,7 @@ func (toc *kpackTOC) kernel(key string, targets []byte) error {
 }
 
 func readBlob(data []byte, atKey, sizeKey string) (blob kpackBlob, err error) {
-	_, err = eachMember(data, func(key string, value []byte) (err error) {
+	err = eachMember(data, func(key string, value []byte) (err error) {
 		switch key {
 		case atKey:
 			blob.at, _, err = msgp.ReadUint64Bytes(value)

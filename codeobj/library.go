@@ -149,9 +149,9 @@ func recordPointers(s span, segments []segment, tags map[uint64]uint64, magic st
 		return nil, err
 	}
 	return pointers, table.chunks(relaSize<<12, 0, func(_ int64, data []byte) error {
-		for rela := range slices.Chunk(data, relaSize) {
-			if _, ok := pointers[le.Uint64(rela)]; ok {
-				pointers[le.Uint64(rela)] = le.Uint64(rela[16:])
+		for relocation := range slices.Chunk(data, relaSize) {
+			if _, ok := pointers[le.Uint64(relocation)]; ok {
+				pointers[le.Uint64(relocation)] = le.Uint64(relocation[16:])
 			}
 		}
 		return nil

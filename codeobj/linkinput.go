@@ -17,7 +17,7 @@ func (p *parser) staticArchive(s span) error {
 }
 
 func (p *parser) member(s span) error {
-	if head, err := s.upTo(0, 4); string(head) != magicELF {
+	if head, err := s.head(4); string(head) != magicELF {
 		return err
 	}
 	h, err := readELFHeader(s)

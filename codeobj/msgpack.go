@@ -2,9 +2,8 @@ package codeobj
 
 import "github.com/tinylib/msgp/msgp"
 
-// eachMember calls visit with each key of a MessagePack map and its encoded value, and returns
-// what follows the map.
-func eachMember(data []byte, visit func(key string, value []byte) error) ([]byte, error) {
+// eachMember calls visit with each key of a MessagePack map and its encoded value.
+func eachMember(data []byte, visit func(key string, value []byte) error) error {
 	n, data, err := msgp.ReadMapHeaderBytes(data)
 	for ; n > 0 && err == nil; n-- {
 		var key string
@@ -12,7 +11,7 @@ func eachMember(data []byte, visit func(key string, value []byte) error) ([]byte
 			data, err = next(data, func(value []byte) error { return visit(key, value) })
 		}
 	}
-	return data, err
+	return err
 }
 
 // eachElement calls visit with each encoded element of a MessagePack array.

@@ -15,7 +15,7 @@ const osABIHSA = 64
 
 // payload identifies the content of a bundle entry.
 func (p *parser) payload(s span) (Object, error) {
-	head, err := s.upTo(0, 4)
+	head, err := s.head(4)
 	if err != nil {
 		return Object{}, err
 	}
@@ -148,13 +148,13 @@ func readV2Target(s span, h elfHeader) (isa.Target, error) {
 }
 
 func countKernels(metadata []byte, o *Object) error {
-	_, err := eachMember(metadata, func(key string, value []byte) error {
+	err := eachMember(metadata, func(key string, value []byte) error {
 		if key != "amdhsa.kernels" {
 			return nil
 		}
 		return eachElement(value, func(kernel []byte) error {
 			var registers, workgroup, wavefront uint64
-			_, err := eachMember(kernel, func(key string, value []byte) (err error) {
+			err := eachMember(kernel, func(key string, value []byte) (err error) {
 				switch key {
 				case ".vgpr_count":
 					registers, _, err = msgp.ReadUint64Bytes(value)

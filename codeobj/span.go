@@ -103,17 +103,16 @@ func (s span) owned(what string, off, n uint64) ([]byte, error) {
 	return data, err
 }
 
-// upTo reads n bytes, or as many as there are.
-func (s span) upTo(off, n int64) ([]byte, error) {
-	rest := s.from(off)
-	return rest.bytes("a header", 0, uint64(min(n, rest.size)))
+// head reads the first n bytes, or as many as there are.
+func (s span) head(n int64) ([]byte, error) {
+	return s.bytes("a header", 0, uint64(min(n, s.size)))
 }
 
 // cString reads text that ends in NUL.
 func (s span) cString(off uint64, limit int64) (string, error) {
 	rest := s.from(int64(min(off, uint64(s.size))))
 	for _, n := range []int64{128, limit} {
-		data, err := rest.upTo(0, n)
+		data, err := rest.head(n)
 		if err != nil {
 			return "", err
 		}
@@ -128,7 +127,7 @@ func (s span) cString(off uint64, limit int64) (string, error) {
 func (s span) skipZeros() (span, error) {
 	for s.size > 0 {
 		// Padding ends at a page boundary, where the next header is wanted.
-		data, err := s.upTo(0, 4096-s.base%4096+readAhead)
+		data, err := s.head(4096 - s.base%4096 + readAhead)
 		if err != nil {
 			return s, err
 		}

@@ -115,7 +115,7 @@ func openZstd(frame span, whole bool) (io.ReadCloser, error) {
 }
 
 func zstdHeader(frame span) (h zstd.Header, err error) {
-	head, err := frame.upTo(0, zstd.HeaderMaxSize)
+	head, err := frame.head(zstd.HeaderMaxSize)
 	if err == nil {
 		err = h.Decode(head)
 	}

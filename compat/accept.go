@@ -44,6 +44,9 @@ type refusal struct {
 	code, why string
 }
 
+// forAnother is the refusal of code that is simply for another GPU.
+var forAnother = &refusal{code: codeNoCode}
+
 // expands returns why the runtime cannot open a bundle, or nil.
 func (v *view) expands(b *codeobj.Bundle) *refusal {
 	switch {
@@ -60,8 +63,7 @@ func (v *view) expands(b *codeobj.Bundle) *refusal {
 	return nil
 }
 
-// accept applies the checks of HIP and ROCr to the object that was picked. A refusal with no
-// words means that the object is simply for another GPU.
+// accept applies the checks of HIP and ROCr to the object that was picked.
 func (v *view) accept(o *codeobj.Object, gpu *agent, withHIP bool) (Match, *refusal) {
 	if o.Kind == codeobj.SPIRV {
 		return SPIRV, nil
@@ -75,8 +77,8 @@ func (v *view) accept(o *codeobj.Object, gpu *agent, withHIP bool) (Match, *refu
 		return match, &refusal{codeMislabelled, fmt.Sprintf("the entry for %s is picked, and holds code for %s", o.Label, o.Target)}
 	case match == None,
 		match == Generic && withHIP && !v.does(hipGeneric),
-		match == Stepping && !(v.Stepping.ROCr && (v.Stepping.HIP || !withHIP) && v.knows(rocr, o.Target.Processor)):
-		return match, &refusal{code: codeNoCode}
+		match == Stepping && (!v.Stepping.ROCr || withHIP && !v.Stepping.HIP || !v.knows(rocr, o.Target.Processor)):
+		return match, forAnother
 	case o.Kind != codeobj.Loadable:
 		return match, &refusal{codeInvalidObject, fmt.Sprintf("its code for %s is not a linked ROCm code object", o.Target)}
 	case o.NoSections:

@@ -113,11 +113,13 @@ func (v *view) file(f *codeobj.File, path string, gpu *agent) result {
 		b := &f.Bundles[i]
 		r.bundles += b.Count
 		s := v.selectorOf(b)
-		picked := v.choose(b, s, gpu, nil)
-		if together && gpu.SRAMECC != isa.Unset {
+		var picked *codeobj.Object
+		if together {
 			picked = v.share(b, s, gpu)
+		} else {
+			picked = v.choose(b, s, gpu, nil)
 		}
-		match, why := None, &refusal{code: codeNoCode}
+		match, why := None, forAnother
 		if picked != nil {
 			match, why = v.accept(picked, gpu, s != byOpenMP)
 		}
@@ -177,7 +179,7 @@ func (v *view) noCode(f *codeobj.File, path string, gpu *agent, match Match, mat
 		}
 	}
 	return cause{code, path, func() string {
-		held := isa.SortTargets(f.AppendTargets(nil))
+		held := isa.SortTargets(f.AppendTargets(make([]isa.Target, 0, 16)))
 		text := fmt.Sprintf("holds %s; the GPU needs %s", listTargets(held), gpu.Target)
 		if matched > 0 {
 			return fmt.Sprintf("%s, which only %d of %d bundles have", text, matched, bundles)

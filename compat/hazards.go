@@ -18,7 +18,7 @@ type loaded struct {
 }
 
 // running returns the processor whose code the GPU is handed.
-func (l *loaded) running() string {
+func (l loaded) running() string {
 	if l.result.match == SPIRV {
 		return l.seat.target.Processor
 	}
@@ -29,9 +29,9 @@ func (l *loaded) running() string {
 var hazards = []struct {
 	code    string
 	verdict Verdict
-	applies func(l *loaded) func() string
+	applies func(l loaded) func() string
 }{
-	{codeIncompatible, Fails, func(l *loaded) func() string {
+	{codeIncompatible, Fails, func(l loaded) func() string {
 		if l.seat.override == "" || isa.Runs(l.running(), l.seat.actual) != isa.Broken {
 			return nil
 		}
@@ -40,7 +40,7 @@ var hazards = []struct {
 		}
 	}},
 	// https://github.com/ROCm/legacy-rocm-build/issues/4358 and /4557
-	{codeOverrideRisk, AtRisk, func(l *loaded) func() string {
+	{codeOverrideRisk, AtRisk, func(l loaded) func() string {
 		if l.seat.override == "" || l.seat.target.Processor == l.seat.actual {
 			return nil
 		}
@@ -64,7 +64,7 @@ var hazards = []struct {
 		}
 	}},
 	// Debian removed this row of the patch in rocr-runtime 5.7.1-1.
-	{codeUnsafeStepping, AtRisk, func(l *loaded) func() string {
+	{codeUnsafeStepping, AtRisk, func(l loaded) func() string {
 		if l.result.match != Stepping || l.seat.override != "" || isa.Runs(l.running(), l.seat.actual) != isa.Broken {
 			return nil
 		}
@@ -73,7 +73,7 @@ var hazards = []struct {
 		}
 	}},
 	// https://github.com/ROCm/TheRock/issues/2991
-	{codeWaveSaveArea, AtRisk, func(l *loaded) func() string {
+	{codeWaveSaveArea, AtRisk, func(l loaded) func() string {
 		if l.seat.actual != "gfx1151" || l.does(rocrReadsWaveSaveArea) && !l.seat.oldWaveSaveArea {
 			return nil
 		}
@@ -86,7 +86,7 @@ var hazards = []struct {
 		}
 	}},
 	// https://github.com/ROCm/rocBLAS/issues/1346
-	{codeMixedRocBLAS, AtRisk, func(l *loaded) func() string {
+	{codeMixedRocBLAS, AtRisk, func(l loaded) func() string {
 		t := l.component.Tensile
 		if t == nil || l.component.Name != "rocblas" {
 			return nil
@@ -105,7 +105,7 @@ var hazards = []struct {
 
 // addHazards grades a component that loads.
 func (v *view) addHazards(r *result, c *inventory.Component, s *seat) {
-	l := &loaded{v, s, c, r}
+	l := loaded{v, s, c, r}
 	for _, h := range hazards {
 		if words := h.applies(l); words != nil {
 			r.add(h.verdict, cause{code: h.code, words: words})

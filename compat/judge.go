@@ -58,7 +58,7 @@ func judge(m *Machine, stack *inventory.Stack) (*Report, *trial, []*outcome) {
 // describe puts an outcome into words.
 func (t *trial) describe(o *outcome, general []Finding, unsure, loadsWithoutOverride bool) *GPUReport {
 	g := &GPUReport{Verdict: t.verdict(o), Components: make([]ComponentReport, len(o.results)), Findings: []Finding{}}
-	seen := map[Finding]bool{}
+	seen := make(map[Finding]bool, len(o.results))
 	add := func(f Finding) {
 		if !seen[f] {
 			seen[f], g.Findings = true, append(g.Findings, f)

@@ -117,7 +117,9 @@ func (d draw) environment(gpus, related []string) []string {
 			env[pick(d, "ROCR", "HIP", "CUDA", "ROCR", "HIP")+"_VISIBLE_DEVICES"] = mask()
 		case 6:
 			// The oracle's mock grants any request for xnack, so ask only where a kernel would too.
-			grants := !slices.ContainsFunc(gpus, func(g string) bool { return !strings.Contains("gfx90a gfx942 gfx950", strings.Split(g, ":")[0]) })
+			grants := !slices.ContainsFunc(gpus, func(g string) bool {
+				return !slices.Contains([]string{"gfx90a", "gfx942", "gfx950"}, strings.Split(g, ":")[0])
+			})
 			env["HSA_XNACK"] = map[bool]string{true: pick(d, "0", "1", "1"), false: pick(d, "0", "on")}[grants]
 		case 7:
 			env["HSA_ENABLE_SRAMECC"] = pick(d, "0", "1", "")

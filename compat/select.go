@@ -70,6 +70,9 @@ func (v *view) headerName(o *codeobj.Object) (isa.Target, bool) {
 // nameOf returns the target by which a selector knows an entry, or false if it passes the entry
 // over. Each understands other spellings of an id.
 func (v *view) nameOf(s selector, o *codeobj.Object) (isa.Target, bool) {
+	if strings.HasPrefix(o.ID, "hipv4-amdgcn-amd-amdhsa--") && !o.FarEntry { // as compilers write it
+		return o.Label, true
+	}
 	kind, rest, _ := strings.Cut(o.ID, "-")
 	usual := strings.HasPrefix(rest, "amdgcn-amd-amdhsa--")
 	switch {

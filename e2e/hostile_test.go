@@ -32,12 +32,16 @@ func TestHostileInput(t *testing.T) {
 	for range 50 {
 		nested = specimen.Gzip(specimen.Tree{"inner.tar.gz": nested}.Tar())
 	}
+	folders := specimen.Tree{}
+	for i := range 20000 {
+		folders[fmt.Sprint(i, strings.Repeat("/d", 250), "/libk.so")] = "-> nowhere"
+	}
 	for name, data := range map[string]string{
 		"entries.co": header(1 << 40), "bundles.co": strings.Repeat(header(0), 1<<20),
 		"bomb.co":      specimen.Compress(farAway+strings.Repeat("\x00", 601<<20), 3, true),
 		"nested.kpack": "KPAK\x01\x00\x00\x00\x10\x00\x00\x00\x00\x00\x00\x00\x81\xa1x" + strings.Repeat("\x91", 60<<20),
 		"lying.kpack":  "KPAK\x01\x00\x00\x00\x10\x00\x00\x00\x00\x00\x00\x00\x81\xa3toc\xdf\xff\xff\xff\xff",
-		"deep.tar":     deep.Tar(), "nested.tar.gz": nested,
+		"deep.tar":     deep.Tar(), "nested.tar.gz": nested, "folders.tar": folders.Tar(),
 	} {
 		specimen.Write(t, dir+"/"+name, data)
 	}

@@ -23,8 +23,8 @@ var (
 
 func TestMain(m *testing.M) {
 	scratch = testenv.Must(os.MkdirTemp("", "gpu-agent-e2e"))
-	defer os.RemoveAll(scratch)
 	m.Run()
+	_ = os.RemoveAll(scratch)
 }
 
 func program(t *testing.T) string {

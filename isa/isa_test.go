@@ -65,7 +65,7 @@ func TestTableAgreesWithLLVM(t *testing.T) {
 
 func TestParseTarget(t *testing.T) {
 	for text, want := range map[string]string{
-		" GFX90A : XNACK+ : sramecc-\r\n":              "gfx90a:sramecc-:xnack+",
+		"\tGFX90A : XNACK+ : sramecc- \r\n":            "gfx90a:sramecc-:xnack+",
 		"amdgcn-amd-amdhsa--gfx10-3-generic":           "gfx10-3-generic",
 		"amdgpu10.30-amd-amdhsa-unknown-gfx1030":       "gfx1030",
 		"hipv4-amdgcn-amd-amdhsa--gfx9-generic:xnack-": "gfx9-generic:xnack-",

@@ -68,14 +68,14 @@ func Runs(code, gpu string) Safety {
 	if code == gpu {
 		return Identical
 	}
-	built, _ := Lookup(code)
 	actual, _ := Lookup(gpu)
 	switch {
 	case code == actual.Generic || slices.Contains(subsets[gpu], code):
 		return Safe
-	case slices.Contains(StandIns(gpu), code):
+	case slices.ContainsFunc(alike, func(group []string) bool { return slices.Contains(group, gpu) && slices.Contains(group, code) }):
 		return Identical
 	}
+	built, _ := Lookup(code)
 	c, ok := VersionOf(code)
 	g, _ := VersionOf(gpu)
 	switch {

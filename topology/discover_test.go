@@ -56,7 +56,8 @@ func TestRealHives(t *testing.T) {
 // summary folds a host into "count state target CUs MiB".
 func summary(host *topology.Host) string {
 	var parts []string
-	for i, n := 0, 0; i < len(host.GPUs); i += n {
+	var n int
+	for i := 0; i < len(host.GPUs); i += n {
 		line := func(g topology.GPU) string {
 			return fmt.Sprint(g.State, " ", g.Target, " ", g.ComputeUnits, " ", g.VRAMBytes>>20)
 		}

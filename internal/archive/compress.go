@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
 )
@@ -30,7 +30,7 @@ var decompressors = []struct {
 		return d.IOReadCloser(), nil
 	}},
 	{"\xfd7zXZ\x00", func(r io.Reader) (io.ReadCloser, error) {
-		d, err := xz.NewReader(r)
+		d, err := xz.NewReader(r, limits.WindowBytes)
 		return io.NopCloser(d), err
 	}},
 	{"BZh", func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},

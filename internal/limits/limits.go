@@ -8,6 +8,7 @@ import "fmt"
 const (
 	SysfsFileBytes = 1 << 20
 	SnapshotBytes  = 64 << 20
+	SnapshotLines  = 1 << 20
 	PathDepth      = 256
 	LinkHops       = 40 // as in Linux
 )
@@ -32,6 +33,7 @@ const (
 // Trees, archives and images.
 const (
 	MetadataBytes  = 64 << 20 // package databases and other text that is read whole
+	Folders        = 1 << 20  // that the paths of one archive or snapshot lead through
 	ArchiveMembers = 4 << 20
 	MemberBytes    = 64 << 30
 	Layers         = 1024
@@ -42,8 +44,8 @@ const (
 	StreamFloor    = 512 << 20
 )
 
-// Serving.
-const Requests = 256 // that are answered at once
+// Requests is how many the server answers at once.
+const Requests = 256
 
 // Error reports input that is past a limit.
 type Error struct {

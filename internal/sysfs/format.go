@@ -97,6 +97,9 @@ func Decode(r io.Reader) (*Snapshot, error) {
 	lines.Buffer(nil, 5*limits.SysfsFileBytes)
 	d := decoder{s: NewSnapshot()}
 	for number := 1; lines.Scan(); number++ {
+		if err := limits.Check("the number of lines", number, limits.SnapshotLines); err != nil {
+			return nil, err
+		}
 		if err := d.line(strings.TrimSpace(lines.Text())); err != nil {
 			if !d.started || d.ended || lines.Scan() {
 				return nil, fmt.Errorf("line %d: %w", number, err)

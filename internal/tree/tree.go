@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
@@ -21,6 +22,7 @@ type Node[T any] struct {
 	Parent *Node[T] // nil for the root
 
 	children map[string]*Node[T]
+	folders  int // of the root: how many Resolve has added
 }
 
 // New returns the root of an empty tree.
@@ -121,16 +123,19 @@ func (n *Node[T]) step(name string, missing Missing[T]) (*Node[T], error) {
 	case missing == nil:
 		return nil, syscall.ENOENT
 	}
-	depth := 0
-	for up := n; up != nil; up = up.Parent {
+	root, depth := n, 1
+	for ; root.Parent != nil; root = root.Parent {
 		depth++
 	}
-	if err := limits.Check("the depth of a path", depth, limits.PathDepth); err != nil {
+	if err := errors.Join(limits.Check("the depth of a path", depth, limits.PathDepth), limits.Check("the number of folders", root.folders, limits.Folders)); err != nil {
 		return nil, err
 	}
 	child, err := missing(n, name)
 	if err != nil {
 		return nil, err
+	}
+	if child.IsDir() {
+		root.folders++
 	}
 	return n.Put(child), nil
 }

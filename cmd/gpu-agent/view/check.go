@@ -123,7 +123,7 @@ func (d *Doc) components(all []compat.ComponentReport) {
 		}
 		rows = append(rows, row)
 	}
-	d.table(1, []string{"COMPONENT", "VERDICT", "MATCH", "CODE", "COVERED", "ROLE"}, rows)
+	d.table([]string{"COMPONENT", "VERDICT", "MATCH", "CODE", "COVERED", "ROLE"}, rows)
 	if len(sorted) > len(rows) {
 		d.add(paragraph, 1, fmt.Sprintf("%d more are in -o json.", len(sorted)-len(rows)))
 	}
@@ -191,7 +191,7 @@ func (d *Doc) fleet(s JudgedStack, subject string) {
 		rows = append(rows, []string{strconv.Itoa(len(g.Names)), g.GPUs, string(g.Verdict), some(g.Blockers(), 3), some(g.Names, 2)})
 	}
 	d.heading("%s: %sloads on %d of %d nodes", s.Verdict, subject, good, len(s.Results))
-	d.table(1, []string{"NODES", "GPUS", "VERDICT", "BLOCKED BY", "NAMES"}, rows)
+	d.table([]string{"NODES", "GPUS", "VERDICT", "BLOCKED BY", "NAMES"}, rows)
 	// What all machines have in common is the stack's, and is shown once.
 	general := slices.Clone(groups[0].Findings)
 	for _, g := range groups {

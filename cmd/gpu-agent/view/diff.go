@@ -38,7 +38,7 @@ func Diff(diff *fleet.Difference, complete bool) *Doc {
 	}
 	if rows != nil {
 		d.heading("By component")
-		d.table(1, []string{"COMPONENT", "STATUS", "LOST", "GAINED", "UNKNOWN"}, rows)
+		d.table([]string{"COMPONENT", "STATUS", "LOST", "GAINED", "UNKNOWN"}, rows)
 	}
 	if diff.Machines != nil {
 		d.breakage(diff.Machines)
@@ -63,5 +63,5 @@ func (d *Doc) breakage(machines []fleet.MachineChange) {
 		rows = append(rows, []string{fmt.Sprint(len(names[kind])), kind[0], kind[1], kind[2], some(names[kind], 4)})
 	}
 	d.heading("It breaks %d of %s", broken, plural(len(machines), "node"))
-	d.table(1, []string{"NODES", "OLD", "NEW", "BLOCKED BY", "NAMES"}, rows)
+	d.table([]string{"NODES", "OLD", "NEW", "BLOCKED BY", "NAMES"}, rows)
 }

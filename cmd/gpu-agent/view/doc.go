@@ -45,7 +45,7 @@ func (d *Doc) add(k kind, indent int, text string) {
 }
 
 // table adds rows under a header, less the columns that are empty in all of them.
-func (d *Doc) table(indent int, header []string, rows [][]string) {
+func (d *Doc) table(header []string, rows [][]string) {
 	kept := make([][]string, len(rows)+1)
 	for column, title := range header {
 		for _, row := range rows {
@@ -60,7 +60,7 @@ func (d *Doc) table(indent int, header []string, rows [][]string) {
 		}
 	}
 	if kept[0] != nil {
-		d.blocks = append(d.blocks, block{kind: table, indent: indent, rows: kept})
+		d.blocks = append(d.blocks, block{kind: table, indent: 1, rows: kept})
 	}
 }
 

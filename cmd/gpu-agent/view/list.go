@@ -37,7 +37,7 @@ func List(host *topology.Host, complete bool, users []telemetry.Usage) *Doc {
 				d.add(paragraph, 1, line)
 			}
 		}
-		d.table(1, []string{"PCI", "PARTITION", "KFD NODE", "RENDER NODE", "UUID", "NUMA", "HIVE", "LINKS"}, rows)
+		d.table([]string{"PCI", "PARTITION", "KFD NODE", "RENDER NODE", "UUID", "NUMA", "HIVE", "LINKS"}, rows)
 	}
 	if len(kinds) == 0 && complete {
 		d.heading("No AMD GPU.")
@@ -147,5 +147,5 @@ func (d *Doc) users(users []telemetry.Usage) {
 		rows = append(rows, []string{strconv.Itoa(u.PID), u.Command, gpu, size(uint64(u.Bytes)), strings.TrimSpace(u.Owner.Kind + " " + u.Owner.ID)})
 	}
 	d.heading("Processes")
-	d.table(1, []string{"PID", "COMMAND", "GPU/PARTITION", "MEMORY", "OWNER"}, rows)
+	d.table([]string{"PID", "COMMAND", "GPU/PARTITION", "MEMORY", "OWNER"}, rows)
 }

@@ -124,7 +124,7 @@ func (d *Doc) file(f ScannedFile) {
 		}
 		rows = append(rows, row)
 	}
-	d.table(1, []string{"TARGET", "OBJECTS", "VERSION", "KERNELS", "NOTE"}, rows)
+	d.table([]string{"TARGET", "OBJECTS", "VERSION", "KERNELS", "NOTE"}, rows)
 	if f.KpackName != "" {
 		d.add(paragraph, 1, "Its code is in kpack archives: "+strings.Join(f.KpackPaths, ", "))
 	}
@@ -191,7 +191,7 @@ func (d *Doc) matrix(stack *inventory.Stack) {
 				rows[i], marks[m] = append(rows[i], m), true
 			}
 		}
-		d.table(1, header, rows)
+		d.table(header, rows)
 	}
 	if marks["part"] {
 		d.add(paragraph, 1, "part: some bundles, or the data files, lack that target.")
