@@ -33,7 +33,7 @@ const (
 // Trees, archives and images.
 const (
 	MetadataBytes  = 64 << 20 // package databases and other text that is read whole
-	Folders        = 1 << 20  // that the paths of one archive or snapshot lead through
+	Folders        = 1 << 18  // that the paths of one archive or snapshot lead through
 	ArchiveMembers = 4 << 20
 	MemberBytes    = 64 << 30
 	Layers         = 1024

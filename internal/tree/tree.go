@@ -3,7 +3,6 @@
 package tree
 
 import (
-	"errors"
 	"io/fs"
 	"maps"
 	"slices"
@@ -127,7 +126,7 @@ func (n *Node[T]) step(name string, missing Missing[T]) (*Node[T], error) {
 	for ; root.Parent != nil; root = root.Parent {
 		depth++
 	}
-	if err := errors.Join(limits.Check("the depth of a path", depth, limits.PathDepth), limits.Check("the number of folders", root.folders, limits.Folders)); err != nil {
+	if err := limits.Check("the depth of a path", depth, limits.PathDepth); err != nil {
 		return nil, err
 	}
 	child, err := missing(n, name)
@@ -136,6 +135,9 @@ func (n *Node[T]) step(name string, missing Missing[T]) (*Node[T], error) {
 	}
 	if child.IsDir() {
 		root.folders++
+		if err := limits.Check("the number of folders", root.folders, limits.Folders); err != nil {
+			return nil, err
+		}
 	}
 	return n.Put(child), nil
 }
