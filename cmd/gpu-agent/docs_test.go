@@ -54,7 +54,7 @@ func TestExamplesShowRealOutput(t *testing.T) {
 func TestExamplesUseRealFlags(t *testing.T) {
 	for _, page := range pages(t) {
 		for _, call := range captures("(?m)(?:^ *|`|\\$\\()gpu-agent ([a-z]+ -[^`)#\n]*)", specimen.Read(t, page)) {
-			help := output(t, 0, strings.Fields(call)[0], "--help")
+			help := testenv.Run(t, "gpu-agent", strings.Fields(call)[0], "--help")
 			for _, flag := range captures(` (--[a-z.-]+)`, call) {
 				if !slices.Contains(captures(`(--[a-z.-]+)[= ]`, help), flag) {
 					t.Errorf("%s: gpu-agent %s: there is no %s", page, call, flag)
