@@ -30,7 +30,7 @@ func (*placementCmd) Help() string {
 Examples:
 
   gpu-agent placement --cluster docker://registry.example/team/train:1.4
-  sbatch "$(gpu-agent placement -o slurm --host a.snapshot --host b.snapshot ./solver)" job.sh`
+  where=$(gpu-agent placement -o slurm --host a.snapshot ./solver) && sbatch "$where" job.sh`
 }
 
 func (cmd *placementCmd) Run(c *console, line *kong.Context) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/readahead"
 	"github.com/mikelolasagasti/xz"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
@@ -58,7 +59,8 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bombGuard{counter{r: out}, out, in}, nil
+	// The next megabytes are expanded while the last are parsed or spooled.
+	return readahead.NewReadCloserSize(&bombGuard{counter{r: out}, out, in}, 4, 256<<10)
 }
 
 // bombGuard refuses a stream that expands far more than any real software does.
