@@ -3,6 +3,7 @@ package codeobj
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -63,9 +64,21 @@ func (p *parser) compressedBundle(s span) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	length, err := p.expand(h, p.Deep)
+	if errors.Is(err, errFarObject) {
+		return p.expand(h, true)
+	}
+	return length, err
+}
+
+// errFarObject says that the first native object lies behind more SPIR-V than a small window holds.
+var errFarObject = errors.New("the first object is out of reach")
+
+// expand reads a compressed bundle, and returns its length.
+func (p *parser) expand(h ccobHeader, whole bool) (length int64, err error) {
 	// A zlib stream of version 1 shows its end only to one who expands it.
 	unsized := h.version == 1 && h.method == methodZlib
-	whole := p.Deep || unsized
+	whole = whole || unsized
 	compressed := h.stream.reader()
 	var buffered *bufio.Reader
 	var stream io.ReadCloser
@@ -119,6 +132,9 @@ func (p *parser) expandedBundle(stream io.Reader, size int64, whole bool) ([]Obj
 				o.Version, o.GenericVersion = max(o.Version, 6), 1
 			}
 			continue
+		}
+		if !whole && e.data.base > smallWindowSize/2 {
+			return nil, errFarObject
 		}
 		if err := f.discard(e.data.base); err != nil {
 			return nil, err

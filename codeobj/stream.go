@@ -70,7 +70,9 @@ func expansionError(err error) error {
 // zstdBlock is the most that one block expands to. A decoder works a block at a time.
 const zstdBlock = 128 << 10
 
-// smallWindow is the header of a frame with a window of 1 MiB, and no size or checksum.
+const smallWindowSize = 1 << 20
+
+// smallWindow is the header of a frame with a window of that size, and no size or checksum.
 var smallWindow = []byte{0x28, 0xb5, 0x2f, 0xfd, 0, 10 << 3}
 
 type zstdStream struct {

@@ -48,6 +48,11 @@ func (d *Difference) Loses() bool {
 		slices.ContainsFunc(d.Components, func(c ComponentChange) bool { return c.Status == "changed" && !c.Optional && len(c.Lost) > 0 })
 }
 
+// InDoubt reports whether the upgrade may lose a GPU or a machine that it is not known to.
+func (d *Difference) InDoubt() bool {
+	return len(d.Unknown) > 0 || slices.ContainsFunc(d.Machines, func(m MachineChange) bool { return m.New == compat.Unknown })
+}
+
 const whole = "" // in place of a component's name
 
 // Diff compares two stacks on every processor, and on the machines.

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -39,6 +41,9 @@ func (r *Reader) Artifacts(ctx context.Context, opts Options, names ...string) (
 		if err := a.add(ctx, name); err != nil {
 			return nil, err
 		}
+	}
+	if len(a.dirs) > 0 && slices.ContainsFunc(names, func(name string) bool { return path.Ext(name) == ".whl" }) {
+		return nil, errors.New("a wheel has no place in a folder until it is installed: install it and check the folder, or check the two separately")
 	}
 	a.resolve(a.host, a.dirs, a.named)
 	if a.packed != nil {
@@ -160,7 +165,7 @@ func (a *artifacts) find(name string) (*node, error) {
 func (a *artifacts) addFolder(ctx context.Context, name string, n *node) error {
 	onDisk := filepath.Join(a.host.disk.path, n.Path())
 	switch {
-	case a.host.file(n, "oci-layout") != nil:
+	case a.host.file(n, ociLayout) != nil:
 		return a.addArchive(ctx, name, func(l *archive.Loader[*facts]) (*archive.Image, error) { return l.LoadLayout(ctx, onDisk) })
 	case a.opts.Root == "" && n != a.host.root && a.isRootFS(n):
 		s, err := a.newSpace(ctx, onDisk, true)
@@ -203,7 +208,7 @@ func (a *artifacts) addFile(ctx context.Context, name string, n *node) error {
 	case format != "":
 		return a.addArchive(ctx, name, func(l *archive.Loader[*facts]) (*archive.Image, error) { return l.Load(ctx, format, f, size) })
 	case isPackageName(n.Name):
-		a.problem(name, errors.New("cut short or corrupt, so fetch it again: it does not start like an archive"))
+		a.problem(name, errors.New("it does not start like an archive that gpu-agent reads: fetch it again, or unpack it and check the folder"))
 	default:
 		a.host.names[n] = name
 		a.named = append(a.named, n)
@@ -225,6 +230,9 @@ func (a *artifacts) addArchive(ctx context.Context, name string, load func(*arch
 		Read: func(member string, content io.ReaderAt, size int64) (*facts, bool) {
 			return a.member(name, member, content, size)
 		},
+	}
+	if a.packed.disk != nil {
+		loader.Below = a.packed.disk.lookup
 	}
 	image, err := load(&loader)
 	if ctx.Err() != nil {
@@ -263,13 +271,16 @@ func (a *artifacts) member(origin, name string, content io.ReaderAt, size int64)
 	base := path.Base(name)
 	f := *readFacts(base, content, size, a.opts.read())
 	f.origin = origin
+	if old, _ := a.packed.root.Resolve(name, false, nil); old != nil && old.Value != nil && hasCode(old.Value.code) && !reflect.DeepEqual(old.Value.code, f.code) {
+		f.err = cmp.Or(f.err, fmt.Errorf("it differs from the file that it replaces in %s: check the two archives separately", cmp.Or(old.Value.origin, "the system")))
+	}
 	if isMetadata(name) && f.err == nil {
 		if f.err = limits.Check("the size of the package data", a.text.Add(size), limits.ArchiveText); f.err == nil {
 			f.text, f.err = readText(content, size)
 		}
 		return &f, true
 	}
-	if f.code == nil && f.err == nil && !isTensileData(base) && !isPackageName(base) && !strings.HasPrefix(base, tritonGroup) {
+	if f.code == nil && f.err == nil && !f.notELF && !isTensileData(base) && !isPackageName(base) && !strings.HasPrefix(base, tritonGroup) {
 		return nil, false
 	}
 	return &f, true

@@ -137,7 +137,7 @@ func (r *resolver) assume(soname string) *Runtime {
 func (r *resolver) runtimeWith(p *process, hip *loaded) *Runtime {
 	files := [3]*node{hip.file, r.layer(p, hip, rocrLibrary), r.layer(p, hip, comgrLibrary)}
 	if rocr := files[1]; rocr != nil && rocr.Parent != hip.file.Parent && installationOf(rocr.Parent) != installationOf(hip.file.Parent) {
-		r.shadowed(p, hip, &loaded{file: rocr})
+		r.shadowed(p, hip, &loaded{opened: direct(rocr)})
 	}
 	if r.runtimes[files] == nil {
 		if r.runtimes == nil {
@@ -160,7 +160,7 @@ func (r *resolver) layer(p *process, hip *loaded, library string) *node {
 		}
 	}
 	for _, major := range majors {
-		if n := r.findLibrary(library+major, hip); n != nil {
+		if n := r.findLibrary(library+major, hip).file; n != nil {
 			return n
 		}
 	}
@@ -228,7 +228,7 @@ func (r *resolver) hipSpan(hip *node, rt *Runtime) Span {
 			}
 		}
 	}
-	_, major, _ := strings.Cut(cmp.Or((&loaded{file: hip}).dynamic().Soname, hip.Name), ".so.")
+	_, major, _ := strings.Cut(cmp.Or((&loaded{opened: direct(hip)}).dynamic().Soname, hip.Name), ".so.")
 	span := cmp.Or(hipSpans[major], Span{Oldest, Latest})
 	rt.note("HIP %s: nothing gives the version of %s", span, r.display(hip))
 	return span

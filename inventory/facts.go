@@ -19,6 +19,7 @@ type facts struct {
 	code   *codeobj.File
 	err    error
 	empty  bool
+	notELF bool   // it has a library's name, and ld.so would stop at it
 	text   string // of package data and configuration in an archive
 	origin string // the archive that it came from
 }
@@ -33,9 +34,11 @@ func readFacts(name string, content io.ReaderAt, size int64, opts codeobj.Option
 	case size == 0 && (promisesCode(name) || isTensileData(name)):
 		return &facts{empty: true, err: errors.New("the file is empty: install it again")}
 	case size == 0:
-		return &facts{empty: true}
+		return &facts{empty: true, notELF: isLibraryName(name)}
 	case promisesCode(name) && !looksLikeCodeStub(content):
 		err = errors.New("corrupt: it starts like no library, code object, bundle or archive")
+	case isLibraryName(name) && !looksLikeCodeStub(content):
+		return &facts{notELF: true}
 	default:
 		return plain
 	}
@@ -69,13 +72,16 @@ func isLibraryName(name string) bool {
 
 func isTensileData(name string) bool { return strings.HasPrefix(name, "TensileLibrary") }
 
+// ociLayout is the file that marks a folder as an image.
+const ociLayout = "oci-layout"
+
 // isPackageName reports whether a file in a folder looks like software that we left packed.
 func isPackageName(name string) bool {
 	switch path.Ext(name) {
-	case ".whl", ".deb", ".rpm", ".sif", ".conda", ".tar", ".tgz", ".sqsh", ".AppImage":
+	case ".whl", ".deb", ".rpm", ".sif", ".conda", ".tar", ".tgz", ".sqsh", ".squashfs", ".AppImage", ".zip", ".jar", ".pyz", ".7z":
 		return true
 	}
-	return path.Ext(strings.TrimSuffix(name, path.Ext(name))) == ".tar"
+	return name == ociLayout || path.Ext(strings.TrimSuffix(name, path.Ext(name))) == ".tar"
 }
 
 // isMetadata reports whether resolving may ask for the text of a file, which an archive can

@@ -57,7 +57,24 @@ func (r *Reader) Installed(ctx context.Context, opts Options) ([]*Stack, error) 
 			stacks = append(stacks, stack)
 		}
 	}
-	return stacks, ctx.Err()
+	return s.withSystem(stacks, rocm, len(hips) > 0), ctx.Err()
+}
+
+// withSystem sees to it that no other installation stands in for a selected one that cannot be
+// read, or that holds only a runtime.
+func (s *space) withSystem(stacks []*Stack, rocm []installation, hasRuntime bool) []*Stack {
+	_, err := s.resolve(s.root, "/opt/rocm/lib/"+hipLibrary)
+	denied := err != nil && !notThere(err)
+	onlyLeftovers := hasRuntime && len(stacks) > 0 && !slices.ContainsFunc(stacks, func(stack *Stack) bool {
+		return stack.Name == System || !slices.ContainsFunc(rocm, func(in installation) bool { return in.name == stack.Name })
+	})
+	if onlyLeftovers || denied && (len(stacks) == 0 || stacks[0].Name != System) {
+		stacks = slices.Insert(stacks, 0, &Stack{Name: System})
+	}
+	if denied {
+		stacks[0].Problems = append(stacks[0].Problems, unreadable("/opt/rocm/lib", err))
+	}
+	return stacks
 }
 
 // installationOf returns the /opt/rocm* or /opt/rocm/core* folder that dir lies in, or nil.
@@ -83,7 +100,7 @@ func (s *space) rocmInstallations() (all []installation, hips []string) {
 			owner = dir.Parent
 		}
 		if owner != nil {
-			name = strings.ReplaceAll(strings.TrimPrefix(owner.Path(), "/opt"), "/", "-")[1:]
+			name = cmp.Or(strings.TrimLeft(strings.ReplaceAll(strings.TrimPrefix(owner.Path(), "/opt"), "/", "-"), "-"), "opt")
 		}
 		if _, known := byOwner[owner]; !known {
 			byOwner[owner] = len(all)

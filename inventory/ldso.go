@@ -13,7 +13,7 @@ import (
 // ld.so(8).
 type linker struct {
 	searchPaths map[place][]*node // by origin and text
-	inSystem    map[wanted]*node
+	inSystem    map[wanted]opened
 	byName      map[string][]*node // the artifact's own libraries
 	cache       map[string][]string
 	systemDirs  []*node
@@ -32,8 +32,18 @@ type process struct {
 	missing   []missing
 }
 
+// opened is a library and its $ORIGIN: the folder where its name was found, wherever a link led.
+type opened struct{ file, origin *node }
+
+func direct(n *node) opened {
+	if n == nil {
+		return opened{}
+	}
+	return opened{n, n.Parent}
+}
+
 type loaded struct {
-	file   *node
+	opened
 	loader *loaded
 }
 
@@ -52,18 +62,19 @@ func (l *loaded) dynamic() *codeobj.Dynamic {
 func (r *resolver) link(top *node) *process {
 	p := &process{byName: map[string]*loaded{}}
 	byFile := map[*node]*loaded{}
-	load := func(name string, n *node, loader *loaded) {
+	load := func(name string, o opened, loader *loaded) {
+		n := o.file
 		if byFile[n] == nil {
-			byFile[n] = &loaded{n, loader}
+			byFile[n] = &loaded{o, loader}
 			p.libraries = append(p.libraries, byFile[n])
 		}
 		for _, alias := range []string{name, byFile[n].dynamic().Soname} {
 			p.byName[alias] = cmp.Or(p.byName[alias], byFile[n])
 		}
 	}
-	load(top.Name, top, nil)
+	load(top.Name, opened{top, cmp.Or(r.linkedIn[top], top.Parent)}, nil)
 	for _, n := range r.preloaded {
-		load(n.Name, n, nil)
+		load(n.Name, direct(n), nil)
 	}
 	if r.preloaded != nil {
 		return p
@@ -79,8 +90,8 @@ func (r *resolver) link(top *node) *process {
 			if p.byName[name] != nil || asked[name] || isBaseLibrary(name) {
 				continue
 			}
-			if n := r.findLibrary(name, lib); n != nil {
-				load(name, n, lib)
+			if o := r.findLibrary(name, lib); o.file != nil {
+				load(name, o, lib)
 			} else if asked[name] = true; isGPULibrary(path.Base(name)) {
 				p.missing = append(p.missing, missing{name: name, by: lib.file})
 			}
@@ -98,45 +109,67 @@ func isBaseLibrary(name string) bool {
 	return strings.HasPrefix(name, "ld-linux")
 }
 
-func (r *resolver) findLibrary(name string, by *loaded) *node {
+func (r *resolver) findLibrary(name string, by *loaded) opened {
 	d := by.dynamic()
 	want := wanted{name, d.Machine}
 	if strings.Contains(name, "/") {
-		return r.libraryIn(r.searchPath(by.file.Parent, path.Dir(name), false), wanted{path.Base(name), d.Machine})
+		return r.libraryIn(r.searchPath(by.origin, path.Dir(name), false), wanted{path.Base(name), d.Machine})
 	}
-	// AMD's torch wheels load the SDK's libraries by path before any other.
-	dirs := slices.Clone(r.sdkLibraryDirs(by.file.Parent))
-	for up := by; up != nil && d.RunPath == ""; up = up.loader {
-		if up.dynamic().RunPath == "" {
-			dirs = append(dirs, r.searchPath(up.file.Parent, up.dynamic().RPath, false)...)
+	var dirs []*node
+	sdk, top := r.sdkLibraryDirs(by.file.Parent), by
+	for up := by; up != nil; top, up = up, up.loader {
+		if d.RunPath == "" && up.dynamic().RunPath == "" {
+			dirs = append(dirs, r.searchPath(up.origin, up.dynamic().RPath, false)...)
 		}
 	}
-	dirs = slices.Concat(dirs, r.libraryPath, r.searchPath(r.root, r.stack.Env["LD_LIBRARY_PATH"], true), r.searchPath(by.file.Parent, d.RunPath, false))
-	if n := r.libraryIn(dirs, want); n != nil {
-		return n
+	if len(sdk) > 0 && top.followsTorch() { // AMD's torch wheels load the SDK's libraries by path before any other
+		dirs = slices.Concat(sdk, dirs)
 	}
-	if n := r.systemLibrary(want); n != nil {
-		return n
+	dirs = slices.Concat(dirs, r.libraryPath, r.searchPath(r.root, r.stack.Env["LD_LIBRARY_PATH"], true), r.searchPath(by.origin, d.RunPath, false), sdk)
+	if o := r.libraryIn(dirs, want); o.file != nil {
+		return o
+	}
+	if o := r.systemLibrary(want); o.file != nil {
+		return o
 	}
 	// A launcher or the caller's own search path will have to supply it, most likely from here.
-	return cmp.Or(r.libraryIn([]*node{by.file.Parent}, want), r.ownLibrary(want, by.file))
+	if o := r.libraryIn([]*node{by.origin, by.file.Parent}, want); o.file != nil || isGPULibrary(name) && r.startsAlone(top.file) {
+		return o
+	}
+	return direct(r.ownLibrary(want, by.file))
+}
+
+// followsTorch reports whether a library is loaded only once torch or the ROCm SDK has been imported.
+func (l *loaded) followsTorch() bool {
+	where := l.file.Path()
+	return strings.Contains(where, "/torch/") || strings.Contains(where, "/_rocm_sdk_") ||
+		slices.ContainsFunc(l.dynamic().Needed, func(name string) bool {
+			return strings.HasPrefix(name, "libtorch") || strings.HasPrefix(name, "libc10")
+		})
+}
+
+// startsAlone reports whether a file is a program in its place on a known system, where no
+// interpreter has loaded libraries before it and ld.so's search is all there is.
+func (r *resolver) startsAlone(n *node) bool {
+	packed := n.Value.origin != "" && r.disk != nil
+	return r.system && !packed && !isLibraryName(n.Name) && !strings.Contains(n.Path(), "-packages/")
 }
 
 // libraryIn returns the first such library in the folders. Like ld.so it passes over those for
 // other machines.
-func (r *resolver) libraryIn(dirs []*node, want wanted) *node {
+func (r *resolver) libraryIn(dirs []*node, want wanted) opened {
 	for _, dir := range dirs {
 		if n := r.file(dir, want.name); n != nil && r.suits(n, want) {
-			return n
+			return opened{n, r.dir(dir, path.Dir(want.name))}
 		}
 	}
-	return nil
+	return opened{}
 }
 
 func (r *resolver) suits(n *node, want wanted) bool {
 	r.read(n)
 	code := n.Value.code
-	return n.Value.err != nil || code != nil && code.Dynamic != nil && (want.machine == 0 || code.Dynamic.Machine == want.machine)
+	return n.Value.err != nil || n.Value.notELF || code != nil && code.Dynamic != nil && (want.machine == 0 || code.Dynamic.Machine == want.machine)
 }
 
 // searchPath expands a list of folders. Unless the user gave it, an absolute one counts only if
@@ -188,15 +221,15 @@ func (r *resolver) sdkLibraryDirs(dir *node) []*node {
 	return dirs
 }
 
-func (r *resolver) systemLibrary(want wanted) *node {
+func (r *resolver) systemLibrary(want wanted) opened {
 	if !r.system {
-		return nil
+		return opened{}
 	}
-	if n, ok := r.inSystem[want]; ok {
-		return n
+	if o, ok := r.inSystem[want]; ok {
+		return o
 	}
 	if r.inSystem == nil {
-		r.inSystem = map[wanted]*node{}
+		r.inSystem = map[wanted]opened{}
 		text, _ := r.text(r.root, "/etc/ld.so.cache")
 		// Where ldconfig has not run yet, its configuration says what the cache will hold.
 		if r.cache = parseLDCache(text); r.cache == nil {
@@ -204,17 +237,17 @@ func (r *resolver) systemLibrary(want wanted) *node {
 		}
 		r.systemDirs = append(r.systemDirs, r.defaultDirs()...)
 	}
-	var n *node
+	var o opened
 	for _, name := range r.cache[want.name] {
-		if n = r.libraryIn([]*node{r.root}, wanted{name, want.machine}); n != nil {
+		if o = r.libraryIn([]*node{r.root}, wanted{name, want.machine}); o.file != nil {
 			break
 		}
 	}
-	if n == nil {
-		n = r.libraryIn(r.systemDirs, want)
+	if o.file == nil {
+		o = r.libraryIn(r.systemDirs, want)
 	}
-	r.inSystem[want] = n
-	return n
+	r.inSystem[want] = o
+	return o
 }
 
 // ownLibrary returns the artifact's library with a name or soname that lies nearest to a file.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type resolver struct {
 	files    []*node
 	recorded map[*node]int  // the index in stack.Files, or -1
 	claimed  map[*node]bool // Tensile folders
+	needed   map[*node]bool // what a required file cannot start without, wherever it lies
 	added    map[loadedBy]bool
 	linker
 	detector
@@ -35,7 +37,7 @@ type loadedBy struct {
 func newResolver(s *space, opts *Options, stack *Stack) *resolver {
 	return &resolver{
 		space: s, opts: opts, stack: stack,
-		named: map[*node]bool{}, recorded: map[*node]int{}, claimed: map[*node]bool{}, added: map[loadedBy]bool{},
+		named: map[*node]bool{}, recorded: map[*node]int{}, claimed: map[*node]bool{}, needed: map[*node]bool{}, added: map[loadedBy]bool{},
 	}
 }
 
@@ -74,8 +76,9 @@ func (r *resolver) add(f found) {
 		case reached[n], !r.judged(n):
 		case hasCode(n.Value.code) && !r.named[n] && r.preloaded == nil && processorIn(n.Name) != "":
 			reached[n], loose = true, append(loose, n)
+			r.addProcess(n, reached, true)
 		default:
-			r.addProcess(n, reached)
+			r.addProcess(n, reached, false)
 		}
 	}
 	r.addLoose(loose)
@@ -117,16 +120,24 @@ func (r *resolver) judged(n *node) bool {
 	return reason == ""
 }
 
-// addProcess adds the components of a program or library, and of all that it loads.
-func (r *resolver) addProcess(top *node, reached map[*node]bool) {
+// addProcess adds the components of a program or library, and of all that it loads. Of a per-target
+// file it adds only what is not per-target too.
+func (r *resolver) addProcess(top *node, reached map[*node]bool, perTarget bool) {
 	p := r.link(top)
+	if role := r.roleOf(top); r.named[top] || !role.optional && role.notJudged == "" {
+		for _, lib := range p.libraries {
+			r.needed[lib.file] = r.needed[lib.file] || r.preloaded == nil
+		}
+	}
 	for _, lib := range p.libraries {
 		n := lib.file
-		if r.opts.Alone && n != top {
+		if r.opts.Alone && n != top || perTarget && processorIn(n.Name) != "" {
 			continue
 		}
-		reached[n] = true
-		if r.record(n) == nil || !hasCode(n.Value.code) && !isGPULibrary(n.Name) || !r.judged(n) {
+		if reached[n] = true; n.Value.notELF {
+			r.problem(n, errors.New("it is needed, and is no library: install it again, or fetch it if it is a Git LFS pointer"))
+		}
+		if r.record(n) == nil || !hasCode(n.Value.code) && !isGPULibrary("lib"+libraryName(n)+".so") || !r.judged(n) {
 			continue
 		}
 		role := r.roleOf(n)
@@ -143,7 +154,7 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool) {
 			c.Archives = r.kpackArchives(n)
 		}
 		if role.tensile != "" {
-			c.Tensile = r.tensile(n, role)
+			c.Tensile = r.tensile(lib.opened, role)
 		}
 		if role.packs != "" {
 			c.Packs = r.packs(n, role)
@@ -159,7 +170,7 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool) {
 }
 
 func (r *resolver) newComponent(n *node, role role, rt *Runtime) *Component {
-	c := &Component{Name: componentName(n.Name), Path: r.display(n), Optional: role.optional && !r.named[n], Runtime: rt}
+	c := &Component{Name: libraryName(n), Path: r.display(n), Optional: role.optional && !r.named[n], Runtime: rt}
 	if role.name != "" && (role.tensile != "" || role.packs != "" || !isLibraryName(n.Name)) {
 		c.Name = role.name
 	}

@@ -57,25 +57,36 @@ func componentName(file string) string {
 	return strings.ToLower(name)
 }
 
+// libraryName is componentName for a file that may be stored under a hash, behind a link.
+func libraryName(n *node) string {
+	if soname := (&loaded{opened: direct(n)}).dynamic().Soname; !isLibraryName(n.Name) && isGPULibrary(soname) {
+		return componentName(soname)
+	}
+	return componentName(n.Name)
+}
+
 // tritonGroup starts the name of the file that Triton writes beside each kernel that it caches.
 const tritonGroup = "__grp__"
 
 func (r *resolver) roleOf(n *node) role {
-	name, where := componentName(n.Name), n.Path()
+	name, where, below := libraryName(n), n.Path(), n.Path()
 	if stem, ok := strings.CutSuffix(n.Name, ".hsaco"); ok && processorIn(stem) == "" && r.file(n.Parent, tritonGroup+stem+".json") != nil {
 		where = "/.triton/"
 	}
-	// Folders above what the user named say nothing: all of it may lie in one called aiter.
+	// Folders above what the user named say nothing, and all of it may lie in one called aiter.
+	// Only a cache can be named itself.
 	for _, dir := range r.inside {
 		if n.Within(dir) && dir.Parent != nil && dir.Parent.Parent != nil && where[1] != '.' {
-			where = where[len(dir.Parent.Parent.Path())-1:]
+			where, below = where[len(dir.Parent.Parent.Path())-1:], where[len(dir.Path()):]
 			break
 		}
 	}
 	var found role
 	for _, role := range roles {
-		byName := isLibraryName(n.Name) && slices.Contains(strings.Fields(role.libraries), name)
-		byFolder := slices.ContainsFunc(strings.Fields(role.folders), func(part string) bool { return strings.Contains(where, part) })
+		byName := (isLibraryName(n.Name) || name != componentName(n.Name)) && slices.Contains(strings.Fields(role.libraries), name)
+		byFolder := !r.needed[n] && slices.ContainsFunc(strings.Fields(role.folders), func(part string) bool {
+			return strings.Contains(below, part) || !role.optional && strings.Contains(where, part)
+		})
 		if byFolder && !byName {
 			role.tensile, role.packs = "", ""
 		}

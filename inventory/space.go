@@ -18,9 +18,10 @@ type space struct {
 	// system says that its system folders are those that the workload will have.
 	system bool
 
-	names  map[*node]string // what the user called these
-	listed map[*node]bool
-	absent map[place]error
+	names    map[*node]string // what the user called these
+	linkedIn map[*node]*node  // for a library outside a walked folder, the folder of its link
+	listed   map[*node]bool
+	absent   map[place]error
 }
 
 type place struct {
@@ -31,7 +32,7 @@ type place struct {
 func newSpace(d *disk, system bool) *space {
 	return &space{
 		root: tree.New[*facts](), disk: d, system: system,
-		names: map[*node]string{}, listed: map[*node]bool{}, absent: map[place]error{},
+		names: map[*node]string{}, linkedIn: map[*node]*node{}, listed: map[*node]bool{}, absent: map[place]error{},
 	}
 }
 

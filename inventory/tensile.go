@@ -10,12 +10,16 @@ import (
 )
 
 // tensile finds and reads the kernel data of a library, as its tensile_host.cpp does.
-func (r *resolver) tensile(library *node, role role) *Tensile {
+func (r *resolver) tensile(o opened, role role) *Tensile {
+	library := o.file
 	t := &Tensile{Sets: map[string]*TensileSet{}}
 	if role.name == "rocblas" {
 		t.Rename = r.rocblasRenames(library)
 	}
-	base, err := r.tensileDir(library, role)
+	base, err := r.tensileDir(o, role)
+	if base == nil && err == nil && o != direct(library) {
+		base, err = r.tensileDir(direct(library), role)
+	}
 	if err != nil {
 		r.problem(library, err)
 		return nil
@@ -24,6 +28,7 @@ func (r *resolver) tensile(library *node, role role) *Tensile {
 		return t
 	}
 	t.Dir = r.display(base)
+	r.replaceInstalled(base, library.Value.origin)
 	shared, ok := r.tensileFolder(base, nil)
 	for processor := range shared.code {
 		t.Sets[processor] = shared.set(processor)
@@ -40,12 +45,29 @@ func (r *resolver) tensile(library *node, role role) *Tensile {
 	return t
 }
 
-func (r *resolver) tensileDir(library *node, role role) (*node, error) {
-	if dir := r.stack.Env[role.tensile]; dir != "" {
-		return r.dir(r.root, dir), nil
+// replaceInstalled hides the installed data in a folder that the library's own package fills, as
+// an upgrade would remove it. It reports whether the package does.
+func (r *resolver) replaceInstalled(dir *node, origin string) bool {
+	fills := false
+	for _, n := range dir.Children() {
+		fills = origin != "" && (n.Value != nil && n.Value.origin == origin || n.IsDir() && r.replaceInstalled(n, origin)) || fills
+	}
+	r.listed[dir] = r.listed[dir] || fills
+	return fills
+}
+
+func (r *resolver) tensileDir(o opened, role role) (*node, error) {
+	library := o.file
+	if name := r.stack.Env[role.tensile]; name != "" {
+		if dirs := r.searchPath(r.root, name, true); len(dirs) > 0 {
+			return dirs[0], nil
+		} else if !path.IsAbs(name) || !r.system {
+			return nil, errors.New(role.tensile + " names a folder that cannot be seen from here: give an absolute path, and --root if it is on another system")
+		}
+		return nil, nil //nolint:nilnil // as below
 	}
 	// Debian compiles in a folder with a version, of which several may be installed.
-	versioned := r.glob(library.Parent, role.name+"/[0-9]*/library")
+	versioned := r.glob(o.origin, role.name+"/[0-9]*/library")
 	if len(versioned) > 1 {
 		pkg, version := r.debianOwner(library), strings.TrimPrefix(library.Name, "lib"+role.name+".so.")
 		own := slices.DeleteFunc(slices.Clone(versioned), func(dir *node) bool {
@@ -59,11 +81,11 @@ func (r *resolver) tensileDir(library *node, role role) (*node, error) {
 		}
 		versioned = own
 	}
-	if len(versioned) == 1 && (r.debianOwner(library) != nil || r.dir(library.Parent, role.name+"/library") == nil) {
+	if len(versioned) == 1 && (r.debianOwner(library) != nil || r.dir(o.origin, role.name+"/library") == nil) {
 		return versioned[0], nil
 	}
 	for _, name := range []string{"../../Tensile/library", "library", "../" + role.name + "/library", role.name + "/library"} {
-		if dir, err := r.resolve(library.Parent, name); err == nil && dir.IsDir() {
+		if dir, err := r.resolve(o.origin, name); err == nil && dir.IsDir() {
 			return dir, nil
 		} else if err != nil && !notThere(err) && strings.Contains(name, role.name) {
 			return nil, errors.Join(errors.New("its Tensile data cannot be reached"), err)

@@ -108,7 +108,9 @@ func (w *walker) visit(dirs []*node) {
 		case target.IsDir() && w.recursive && !slices.ContainsFunc(w.tops, func(top *node) bool { return top.Within(target) }):
 			w.enter(target)
 		case target.Type == 0 && w.accept(link.Name) && !strings.HasPrefix(target.Path(), "/proc/") && !strings.HasPrefix(target.Path(), "/sys/"):
-			files = append(files, target)
+			if files = append(files, target); isLibraryName(link.Name) && !slices.ContainsFunc(w.tops, target.Within) {
+				w.linkedIn[target] = link.Parent
+			}
 		}
 	}
 	w.take(files)

@@ -74,7 +74,7 @@ func (cmd *diffCmd) Run(c *console, line *kong.Context) error {
 		return failure{doubt, exitFails}
 	case d.Loses():
 		return status(exitFails)
-	case doubt == nil && len(d.Unknown) > 0:
+	case doubt == nil && d.InDoubt():
 		return status(exitUnknown)
 	}
 	return doubt

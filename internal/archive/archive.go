@@ -34,7 +34,7 @@ const HeadSize = 512
 func Detect(head []byte) (Format, error) {
 	at := func(off int, magic string) bool { return len(head) > off && bytes.HasPrefix(head[off:], []byte(magic)) }
 	switch {
-	case at(0, "PK\x03\x04") && (at(30, "metadata.json") || at(30, "pkg-") || at(30, "info-")):
+	case at(0, "PK\x03\x04") && (at(30, "metadata.json") || (at(30, "pkg-") || at(30, "info-")) && bytes.Contains(head, []byte(".tar.zst"))):
 		return "", unread("a conda package", "cph extract FILE")
 	case at(0, "PK\x03\x04"):
 		return Zip, nil
@@ -66,6 +66,8 @@ type Loader[T any] struct {
 	// Read returns what to keep of a file, and whether to keep it at all. It is called from
 	// several goroutines. The content is cheapest to read near its start.
 	Read func(name string, content io.ReaderAt, size int64) (T, bool)
+	// Below, if set, looks into the system that a package is laid over, whose links it follows.
+	Below tree.Missing[T]
 	// Platform picks from an image index, as in "linux/amd64".
 	Platform string
 	// Progress, if set, is told of each number of bytes of input that has been read.
@@ -85,10 +87,24 @@ func (l *Loader[T]) Load(ctx context.Context, format Format, r io.ReaderAt, size
 		members, err = l.zip(ctx, r, size)
 	case Deb:
 		members, err = l.deb(ctx, r, size)
+		l.followInstalled(members)
 	case Tar:
 		return l.tarOrImage(ctx, io.NewSectionReader(r, 0, size))
 	}
 	return nil, errors.Join(explain(err), l.apply(members, false))
+}
+
+// followInstalled enters the links of the system below that stand where a package has folders.
+// dpkg keeps those, and unpacks through them.
+func (l *Loader[T]) followInstalled(members []member[T]) {
+	for i, m := range members {
+		if l.Below == nil || m.kind != fs.ModeDir {
+			continue
+		}
+		if dir, err := l.Root.Resolve(m.name, true, l.Below); err == nil && dir.IsDir() {
+			members[i].name = dir.Path()
+		}
+	}
 }
 
 func explain(err error) error {
@@ -112,8 +128,15 @@ const (
 )
 
 // apply puts members into the tree. In a layer, whiteouts act on the layers below only, wherever
-// they stand, so they go first.
+// they stand, so they go first: but not through a link that the layer makes a folder.
 func (l *Loader[T]) apply(members []member[T], layer bool) error {
+	for _, m := range members {
+		if layer && m.kind == fs.ModeDir {
+			if old, err := l.Root.Resolve(m.name, false, nil); err == nil && old.Type == fs.ModeSymlink {
+				old.Parent.Remove(old.Name)
+			}
+		}
+	}
 	for _, m := range members {
 		name := path.Base(m.name)
 		if !layer || !strings.HasPrefix(name, whiteout) {

@@ -1,11 +1,14 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -49,12 +52,15 @@ func (l *Loader[T]) LoadLayout(ctx context.Context, dir string) (*Image, error) 
 	if err != nil {
 		return nil, err
 	}
-	return l.fromManifest(ctx, digest, layout.Path(dir).Bytes, func(digest v1.Hash) ([]member[T], error) {
-		blob, err := layout.Path(dir).Blob(digest)
+	return l.fromManifest(ctx, digest, layout.Path(dir).Bytes, func(d v1.Descriptor) ([]member[T], error) {
+		blob, err := layout.Path(dir).Blob(d.Digest)
 		if err != nil {
 			return nil, err
 		}
-		return l.layer(ctx, blob)
+		defer blob.Close()
+		read := &counter{r: blob}
+		members, err := l.layer(ctx, read)
+		return members, cmp.Or(err, checkSize(read.n.Load(), d))
 	})
 }
 
@@ -69,8 +75,8 @@ func (l *Loader[T]) image(ctx context.Context, image v1.Image) (*Image, error) {
 		}
 		return image.RawConfigFile()
 	}
-	return l.fromManifest(ctx, digest, document, func(digest v1.Hash) ([]member[T], error) {
-		layer, err := image.LayerByDigest(digest)
+	return l.fromManifest(ctx, digest, document, func(d v1.Descriptor) ([]member[T], error) {
+		layer, err := image.LayerByDigest(d.Digest)
 		if err != nil {
 			return nil, err
 		}
@@ -78,15 +84,20 @@ func (l *Loader[T]) image(ctx context.Context, image v1.Image) (*Image, error) {
 		if err != nil {
 			return nil, err
 		}
-		return l.layer(ctx, blob)
+		defer blob.Close()
+		return l.layer(ctx, blob) // which the registry's client verifies
 	})
+}
+
+func checkSize(size int64, d v1.Descriptor) error {
+	if size != d.Size {
+		return fmt.Errorf("it has %d bytes, and the manifest says %d: %w", size, d.Size, io.ErrUnexpectedEOF)
+	}
+	return nil
 }
 
 // layer reads a layer. Some image builders leave out its end mark.
 func (l *Loader[T]) layer(ctx context.Context, blob io.Reader) ([]member[T], error) {
-	if closer, ok := blob.(io.Closer); ok {
-		defer closer.Close()
-	}
 	members, err := l.tar(ctx, blob)
 	if errors.Is(err, errNoEnd) {
 		err = nil
@@ -102,7 +113,7 @@ func (l *Loader[T]) choose(index []byte, document documents) (v1.Hash, error) {
 	if err != nil {
 		return v1.Hash{}, err
 	}
-	found := map[v1.Hash]string{}
+	found := map[v1.Hash]bool{} // whether its variant is the one asked for
 	var others []string
 	for pending, seen := [][]byte{index}, 0; len(pending) > 0; pending, seen = pending[1:], seen+1 {
 		manifest, err := v1.ParseIndexManifest(strings.NewReader(string(pending[0])))
@@ -120,9 +131,12 @@ func (l *Loader[T]) choose(index []byte, document documents) (v1.Hash, error) {
 			case d.Platform != nil && !d.Platform.Satisfies(*platform):
 				others = append(others, d.Platform.String())
 			default:
-				found[d.Digest] = d.Annotations["org.opencontainers.image.ref.name"]
+				found[d.Digest] = d.Platform == nil || d.Platform.Variant == platform.Variant
 			}
 		}
+	}
+	if slices.Contains(slices.Collect(maps.Values(found)), true) {
+		maps.DeleteFunc(found, func(_ v1.Hash, exact bool) bool { return !exact })
 	}
 	if len(found) > 1 {
 		return v1.Hash{}, errManyImages(len(found))
@@ -137,7 +151,7 @@ func errManyImages(n int) error {
 	return fmt.Errorf("it holds %d images: save the one that you mean by itself", n)
 }
 
-func (l *Loader[T]) fromManifest(ctx context.Context, digest v1.Hash, document documents, layer func(v1.Hash) ([]member[T], error)) (*Image, error) {
+func (l *Loader[T]) fromManifest(ctx context.Context, digest v1.Hash, document documents, layer func(v1.Descriptor) ([]member[T], error)) (*Image, error) {
 	data, err := document(digest)
 	if err != nil {
 		return nil, err
@@ -150,7 +164,7 @@ func (l *Loader[T]) fromManifest(ctx context.Context, digest v1.Hash, document d
 	if err != nil {
 		return nil, err
 	}
-	return l.assemble(ctx, config, len(manifest.Layers), func(i int) ([]member[T], error) { return layer(manifest.Layers[i].Digest) })
+	return l.assemble(ctx, config, len(manifest.Layers), func(i int) ([]member[T], error) { return layer(manifest.Layers[i]) })
 }
 
 // assemble reads the layers side by side, then stacks them. A layer may delete or replace any

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -22,16 +23,20 @@ type saved[T any] struct {
 	documents map[string][]byte
 	layers    map[string]func() ([]member[T], error)
 	aliases   map[string]string // a layer that is used twice is a link
+	sizes     map[string]int64
 	bytes     int64
 }
 
 func (l *Loader[T]) tarOrImage(ctx context.Context, file *io.SectionReader) (*Image, error) {
 	part := regexp.MustCompile(`^/(blobs/[a-z0-9]+/[0-9a-f]+|[0-9a-f]{64}/layer\.tar|(sha256:)?[0-9a-f]{64}(\.json|\.tar(\.[a-z]+)?)?|manifest\.json|index\.json|oci-layout)$`)
 	_, inPlace := plainFile(file)
-	s := saved[T]{documents: map[string][]byte{}, layers: map[string]func() ([]member[T], error){}, aliases: map[string]string{}}
+	s := saved[T]{documents: map[string][]byte{}, layers: map[string]func() ([]member[T], error){}, aliases: map[string]string{}, sizes: map[string]int64{}}
 	var members []member[T]
 	err := l.eachMember(ctx, file, func(h *tar.Header, content *io.SectionReader) error {
 		name := clean(h.Name)
+		if strings.HasPrefix(name, "/blobs/") && h.Typeflag == tar.TypeReg {
+			s.sizes[name] = h.Size
+		}
 		switch {
 		case !part.MatchString(name):
 			members = append(members, l.tarMember(h, content))
@@ -82,7 +87,13 @@ func (l *Loader[T]) savedImage(ctx context.Context, s *saved[T]) (*Image, error)
 		if err != nil {
 			return nil, err
 		}
-		return l.fromManifest(ctx, digest, document, func(h v1.Hash) ([]member[T], error) { return s.layer(blob(h)) })
+		return l.fromManifest(ctx, digest, document, func(d v1.Descriptor) ([]member[T], error) {
+			members, err := s.layer(blob(d.Digest))
+			if size, ok := s.sizes[blob(d.Digest)]; ok && err == nil {
+				err = checkSize(size, d)
+			}
+			return members, err
+		})
 	}
 	data, err := s.document("/manifest.json")
 	if err != nil {

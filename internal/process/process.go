@@ -50,16 +50,11 @@ func Inspect(pid int) (*Process, error) {
 		switch {
 		case !deleted:
 			p.Libraries[name] = ""
-		case strings.Contains(filepath.Base(name), ".so") || name == executable(proc, chroot): // not code that a JIT made
+		case !m.Perms.Shared && !strings.HasPrefix(name, "/dev/zero"): // not code that a JIT made
 			p.Libraries[name] = fmt.Sprintf("%s/map_files/%x-%x", dir, m.StartAddr, m.EndAddr)
 		}
 	}
 	return p, nil
-}
-
-func executable(proc procfs.Proc, chroot string) string {
-	name, _ := proc.Executable()
-	return "/" + strings.TrimLeft(strings.TrimPrefix(strings.TrimSuffix(name, " (deleted)"), chroot), "/")
 }
 
 // Self returns this process, for its device access alone.

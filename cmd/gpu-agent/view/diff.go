@@ -17,7 +17,7 @@ func Diff(diff *fleet.Difference, complete bool) *Doc {
 		d.heading("lost: %s", list(diff.Lost))
 	case diff.Loses():
 		d.heading("lost: GPUs of single components or machines")
-	case len(diff.Unknown) > 0 || !complete:
+	case diff.InDoubt() || !complete:
 		d.heading("unknown: no GPU is known to be lost")
 	default:
 		d.heading("No GPU is lost.")
