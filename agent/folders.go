@@ -23,6 +23,7 @@ type folderWatcher struct {
 	tasks   *exporter.Tasks
 	task    string
 	events  *fsnotify.Watcher // nil if the kernel has no instance left
+	lost    chan struct{}     // events were lost, so anything may have changed
 	watches inventory.Watches
 	polled  map[string]stamp
 }
@@ -38,6 +39,22 @@ func stampOf(path string) stamp {
 	return stamp{st.Ino, st.Ctim}
 }
 
+// open starts a watcher. Its errors are always taken, since fsnotify sends them under a lock that
+// Add and Remove need.
+func (w *folderWatcher) open() error {
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	w.events, w.lost = events, make(chan struct{}, 1)
+	go func() {
+		for range events.Errors {
+			replace(w.lost, struct{}{})
+		}
+	}()
+	return nil
+}
+
 func (w *folderWatcher) close() {
 	if w.events != nil {
 		_ = w.events.Close() // it only releases descriptors
@@ -48,7 +65,7 @@ func (w *folderWatcher) close() {
 func (w *folderWatcher) watch(watches inventory.Watches) (added bool) {
 	var failure error
 	if w.events == nil && len(watches) > 0 {
-		w.events, failure = fsnotify.NewWatcher()
+		failure = w.open()
 	}
 	for dir := range w.watches {
 		if watches[dir] == nil && w.events != nil {
@@ -83,9 +100,8 @@ func (w *folderWatcher) watch(watches inventory.Watches) (added bool) {
 // wait returns true at a change that matters, and false when a channel or the context says so.
 func (w *folderWatcher) wait(ctx context.Context, timer <-chan time.Time, asked <-chan struct{}) bool {
 	var events <-chan fsnotify.Event
-	var overflows <-chan error
 	if w.events != nil {
-		events, overflows = w.events.Events, w.events.Errors
+		events = w.events.Events
 	}
 	var poll <-chan time.Time
 	if len(w.polled) > 0 {
@@ -99,7 +115,7 @@ func (w *folderWatcher) wait(ctx context.Context, timer <-chan time.Time, asked 
 			return false
 		case <-asked:
 			return false
-		case <-overflows: //nolint:errcheck // whatever the error, events were lost and anything may have changed
+		case <-w.lost:
 			return true
 		case event := <-events:
 			if w.matters(event) {

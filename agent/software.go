@@ -71,9 +71,8 @@ func newSoftwareWatcher(s Software, tasks *exporter.Tasks) *softwareWatcher {
 
 // stuck reports whether a pass has read nothing for too long.
 func (w *softwareWatcher) stuck(now time.Time) bool {
-	files, bytes := w.reader.Progress()
-	if !w.busy.Load() || files+bytes != w.progress || w.progressAt.IsZero() {
-		w.progress, w.progressAt = files+bytes, now
+	if activity := w.reader.Activity(); !w.busy.Load() || activity != w.progress || w.progressAt.IsZero() {
+		w.progress, w.progressAt = activity, now
 	}
 	return now.Sub(w.progressAt) > stalled
 }

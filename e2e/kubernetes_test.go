@@ -214,3 +214,15 @@ func TestTheSchedulerAgreesWithCheck(t *testing.T) {
 	})
 	testenv.Equal(t, "pods that are bound", []any{got, bound}, []any{want, 15})
 }
+
+func TestTwoAgentsThatDisagreeSlowDown(t *testing.T) {
+	gpuAgent, c := program(t), testenv.StartCluster(t)
+	c.AddNode("a", 8, nil)
+	var urls []string
+	for _, machine := range []string{"mi300x-x8", "mi300x-x8-hidden"} {
+		urls = append(urls, testenv.Serve(t, gpuAgent, "--host", specimen.Fixture(machine), "--node-name", "a", "--kubeconfig", c.Kubeconfig).URL)
+	}
+	testenv.Eventually(t, func() error {
+		return contains(testenv.Must(testenv.Get(urls[0]+"/metrics"))+testenv.Must(testenv.Get(urls[1]+"/metrics")), `task_failing{task="node-labels"} 1`)
+	})
+}

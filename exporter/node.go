@@ -2,9 +2,12 @@ package exporter
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/gpu-agent/gpu-agent/internal/kube"
 )
@@ -30,7 +33,7 @@ func Changes(have map[string]string, want Labels, amd bool) map[string]*string {
 func NodeLabels(client *kube.Client, name string, amd bool) Publisher {
 	return func(ctx context.Context, updates <-chan Labels, report func(error)) {
 		p := nodePublisher{client: client, name: name, amd: amd, updates: updates, report: report, retry: backoff.NewExponentialBackOff()}
-		p.retry.MaxInterval = 10 * time.Second
+		p.retry.MaxInterval, p.repairs = 10*time.Second, rate.NewLimiter(rate.Every(10*time.Second), 5)
 		for {
 			err := p.follow(ctx)
 			if ctx.Err() != nil {
@@ -55,7 +58,9 @@ type nodePublisher struct {
 	updates <-chan Labels
 	report  func(error)
 	retry   *backoff.ExponentialBackOff
-	want    Labels
+	repairs *rate.Limiter // of labels that were right before
+
+	want, written Labels
 }
 
 // follow keeps the labels right for as long as one watch lasts.
@@ -77,10 +82,14 @@ func (p *nodePublisher) follow(ctx context.Context) error {
 		}
 		if p.want != nil {
 			if changes := Changes(node.Labels, p.want, p.amd); len(changes) > 0 {
+				if maps.Equal(p.want, p.written) && !p.repairs.Allow() {
+					return errors.New("something else keeps changing this Node's labels: run one agent for each node, and with --amd-labels stop AMD's labeller")
+				}
 				if node, err = p.client.PatchLabels(ctx, p.name, changes); err != nil {
 					return err
 				}
 			}
+			p.written = p.want
 			p.report(nil)
 			p.retry.Reset()
 		}

@@ -108,6 +108,7 @@ func readLink(dirFD int, name string) (string, error) {
 
 // list returns the entries of a folder as nodes that are not in the tree yet.
 func (d *disk) list(path string) ([]*node, error) {
+	d.reader.visits.Add(1)
 	handle, err := d.openDir(path)
 	if err != nil {
 		return nil, err
@@ -171,6 +172,7 @@ func parallel(n int, do func(i int)) {
 
 func (d *disk) facts(dirFD int, name string, flags int) *facts {
 	if known := d.reader.cached(dirFD, name); known != nil {
+		d.reader.visits.Add(1)
 		return known
 	}
 	f, st, err := openRegular(dirFD, name, flags)

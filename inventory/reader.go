@@ -44,6 +44,7 @@ type Reader struct {
 	Remember bool
 
 	files, bytes atomic.Int64
+	visits       atomic.Int64 // folders listed, and files found in the cache
 
 	mu                sync.Mutex
 	current, previous map[fileVersion]*facts
@@ -57,6 +58,9 @@ type Watches map[string]map[string]bool
 // Progress returns how many files, and how many bytes of archives, have been read so far. Any
 // goroutine may call it.
 func (r *Reader) Progress() (files, bytes int64) { return r.files.Load(), r.bytes.Load() }
+
+// Activity returns a number that grows for as long as reading goes on, from the cache too.
+func (r *Reader) Activity() int64 { return r.files.Load() + r.bytes.Load() + r.visits.Load() }
 
 // EndPass forgets the files that were not seen since the last call, and returns what to watch.
 func (r *Reader) EndPass() Watches {

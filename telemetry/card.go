@@ -15,6 +15,8 @@ const (
 	SlowInterval = time.Minute
 	// The kernel's default for how long an idle card waits before it sleeps.
 	defaultSleepDelay = 5 * time.Second
+	// A card refuses its sensors during a reset, which takes seconds.
+	longestReset = 2 * time.Minute
 )
 
 // card reads one card. One goroutine uses it at a time.
@@ -31,6 +33,10 @@ type card struct {
 	hardware []Reading
 	busy     bool
 
+	answered    bool      // it has given its utilization
+	silentSince time.Time // when it stopped doing so, while awake
+	failed      bool      // it could not suspend or resume, and the kernel has given up on it
+
 	planned, counted, sampled time.Time
 }
 
@@ -42,7 +48,11 @@ func newCard(g *topology.GPU) *card {
 // looks for the card's sensors anew.
 func (c *card) read(now time.Time, countersOnly, replan bool) ([]Reading, []error) {
 	r := readings{root: c.root, device: topology.DeviceDir(c.pci), all: make([]Reading, 0, len(c.hardware)+len(c.counters)+len(c.versions)+8)}
-	awake := topology.Awake(c.root, c.pci)
+	power := topology.PowerOf(c.root, c.pci)
+	awake := power == topology.Active
+	if c.failed = power == topology.Failed; !awake {
+		c.silentSince = time.Time{}
+	}
 	if awake && now.Sub(c.counted) >= SlowInterval {
 		c.counted, c.counters = now, r.separately(c.counters, (*readings).errorCounters)
 	}
@@ -65,14 +75,30 @@ func (c *card) read(now time.Time, countersOnly, replan bool) ([]Reading, []erro
 		r.sensors(linkSensors)
 		i := r.find(utilization, [2]string{"gfx"})
 		c.sampled, c.hardware, c.busy = now, r.all[start:len(r.all):len(r.all)], i >= 0 && r.all[i].Value > 0
+		if i >= 0 {
+			c.answered, c.silentSince = true, time.Time{}
+		} else if c.answered && c.silentSince.IsZero() {
+			c.silentSince = now
+		}
 	default:
 		for _, reading := range c.hardware {
 			r.add(reading.Metric, reading.Value, reading.Labels[:]...)
 		}
 	}
 	r.sensors(memorySensors)
-	r.add(suspended, map[bool]float64{false: 1}[awake])
+	r.add(suspended, map[bool]float64{true: 1}[power == topology.Asleep])
 	return append(r.all, c.versions...), r.errs
+}
+
+// fault returns what the last read found wrong with the card, or "".
+func (c *card) fault() string {
+	switch {
+	case slices.ContainsFunc(c.counters, uncorrectable):
+		return FaultUncorrectable
+	case c.failed, !c.silentSince.IsZero() && c.sampled.Sub(c.silentSince) >= longestReset:
+		return FaultUnresponsive
+	}
+	return ""
 }
 
 // separately runs a reader whose results are kept. A counter that cannot be read just now keeps

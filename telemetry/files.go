@@ -161,6 +161,7 @@ func (r *readings) sensors(list []sensor) {
 		case err != nil || math.IsNaN(value) || math.IsInf(value, 0):
 			r.garbled(s.file, fmt.Errorf("%.20q is not a number", data))
 		case s.metric == pcieLanes && (value == 0 || value > 32): // an APU has no link
+		case s.metric == tempLimit && value <= 0: // old firmware and virtual functions give none
 		case s.divisor < 1:
 			r.add(s.metric, math.Round(value/s.divisor), s.labels[:]...)
 		default:

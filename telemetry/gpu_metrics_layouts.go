@@ -30,16 +30,17 @@ var layouts = map[[2]byte]layout{
 		{clockMemory, 58, 2, 1}, {fanSpeed, 72, 2, 1}, {pcieWidth, 74, 2, 1}, {pcieSpeed, 76, 2, 1},
 		{tempHBM, 88, 2, 4}, {throttleBits, 112, 8, 1},
 	}},
+	// In 1.4 and 1.5 the driver always writes 0 as the throttle status.
 	{1, 4}: {288, []slot{
 		{tempHotspot, 4, 2, 1}, {tempMemory, 6, 2, 1}, {tempVRSoC, 8, 2, 1}, {socketWatts, 10, 2, 1},
-		{busyGfx, 12, 2, 1}, {busyMemory, 14, 2, 1}, {energy, 24, 8, 1}, {throttleStatus, 40, 4, 1},
+		{busyGfx, 12, 2, 1}, {busyMemory, 14, 2, 1}, {energy, 24, 8, 1},
 		{pcieWidth, 48, 2, 1}, {pcieSpeed, 50, 2, 1}, {xgmiWidth, 52, 2, 1}, {xgmiSpeed, 54, 2, 1},
 		{pcieRecoveries, 80, 8, 1}, {pcieReplayCount, 88, 8, 1}, {xgmiRead, 104, 8, 8}, {xgmiWritten, 168, 8, 8},
 		{clockGfx, 240, 2, 8}, {clockSoC, 256, 2, 4}, {clockMemory, 280, 2, 1},
 	}},
 	{1, 5}: {360, []slot{
 		{tempHotspot, 4, 2, 1}, {tempMemory, 6, 2, 1}, {tempVRSoC, 8, 2, 1}, {socketWatts, 10, 2, 1},
-		{busyGfx, 12, 2, 1}, {busyMemory, 14, 2, 1}, {energy, 88, 8, 1}, {throttleStatus, 104, 4, 1},
+		{busyGfx, 12, 2, 1}, {busyMemory, 14, 2, 1}, {energy, 88, 8, 1},
 		{pcieWidth, 112, 2, 1}, {pcieSpeed, 114, 2, 1}, {xgmiWidth, 116, 2, 1}, {xgmiSpeed, 118, 2, 1},
 		{pcieRecoveries, 144, 8, 1}, {pcieReplayCount, 152, 8, 1}, {pcieNAKsSent, 168, 4, 1},
 		{pcieNAKsReceived, 172, 4, 1}, {xgmiRead, 176, 8, 8}, {xgmiWritten, 240, 8, 8}, {clockGfx, 312, 2, 8},

@@ -13,7 +13,8 @@ var errorKinds = map[string]string{"ce": "correctable", "ue": "uncorrectable", "
 func (r *readings) errorCounters() {
 	entries, _ := fs.ReadDir(r.root, r.device+"/ras")
 	for _, e := range entries {
-		if block, ok := strings.CutSuffix(e.Name(), "_err_count"); ok {
+		// A driver that counts through ACA, as newer ones do for the MI300 series, has aca_umc for umc_err_count.
+		if block := strings.TrimPrefix(strings.TrimSuffix(e.Name(), "_err_count"), "aca_"); block != e.Name() {
 			r.errorCount(strings.ToValidUTF8(block, ""), "ras/"+e.Name())
 		}
 	}

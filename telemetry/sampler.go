@@ -16,6 +16,7 @@ const Deadline = 1500 * time.Millisecond
 const (
 	FaultUncorrectable = "uncorrectable-errors"
 	FaultHung          = "sensor-hang"
+	FaultUnresponsive  = "unresponsive"
 )
 
 // Sample is the readings of one card.
@@ -35,9 +36,10 @@ type Sampler struct {
 }
 
 type worker struct {
-	card                  *card
-	current               *job // under way
-	replan, uncorrectable bool
+	card    *card
+	current *job // under way
+	replan  bool
+	fault   string
 }
 
 type job struct {
@@ -124,7 +126,7 @@ func (s *Sampler) start(w *worker, now time.Time, countersOnly bool) *job {
 		j.sample.Readings, j.sample.Errors = w.card.read(now, countersOnly, replan)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		w.current, w.uncorrectable = nil, slices.ContainsFunc(j.sample.Readings, uncorrectable)
+		w.current, w.fault = nil, w.card.fault()
 	}()
 	return j
 }
@@ -135,8 +137,8 @@ func (s *Sampler) Faults() map[string]string {
 	defer s.mu.Unlock()
 	faults := map[string]string{}
 	for _, w := range s.workers {
-		if w.uncorrectable {
-			faults[w.card.pci] = FaultUncorrectable
+		if w.fault != "" {
+			faults[w.card.pci] = w.fault
 		} else if w.current != nil && time.Since(w.current.started) >= Deadline {
 			faults[w.card.pci] = FaultHung
 		}

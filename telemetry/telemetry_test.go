@@ -171,6 +171,7 @@ func TestBadFilesGiveAbsentSeries(t *testing.T) {
 		{"gpu_metrics", "", "energy_joules_total", 1}, {"gpu_metrics", "\x04\x00\x01\x63", "energy_joules_total", 1}, {"gpu_metrics", "\xa0\x08\x01\x07short", "energy_joules_total", 1},
 		{"gpu_metrics", tagged(7)[:25], "energy_joules_total", 1}, {"ras/umc_err_count", "junk", "ecc_errors_total umc correctable", 1},
 		{"ras/umc_err_count", "Query currently inaccessible\n", "ecc_errors_total umc correctable", 0}, {"gpu_busy_percent", "EBUSY", "utilization_ratio gfx", 0},
+		{"hwmon/hwmon2/temp2_crit", "0\n", "temperature_limit_celsius junction critical", 0},
 	} {
 		machine := specimen.Machine(specimen.MI300X)
 		if _ = machine.SetFile(dir+c.file, c.content); c.content == "EBUSY" {
@@ -218,6 +219,31 @@ func TestAHungSensorCostsOnlyItsCard(t *testing.T) {
 		synctest.Wait()
 		testenv.Equal(t, "afterwards", []int{len(s.Sample()), len(s.Faults())}, []int{3, 0})
 	})
+}
+
+func TestFaults(t *testing.T) {
+	dir := specimen.DeviceDir(0) + "/"
+	for name, c := range map[string]struct {
+		change        func(*sysfs.Snapshot) error
+		soon, lasting string
+	}{
+		"errors counted by ACA": {func(m *sysfs.Snapshot) error { return m.SetFile(dir+"ras/aca_mmhub", "ue: 5\nce: 0\nde: 0\n") }, FaultUncorrectable, FaultUncorrectable},
+		"a failed resume":       {func(m *sysfs.Snapshot) error { return m.SetFile(dir+"power/runtime_status", "error\n") }, FaultUnresponsive, FaultUnresponsive},
+		"a reset":               {func(m *sysfs.Snapshot) error { return m.SetError(dir+"gpu_busy_percent", syscall.EPERM) }, "", FaultUnresponsive},
+		"sleep":                 {func(m *sysfs.Snapshot) error { return m.SetFile(dir+"power/runtime_status", "suspended\n") }, "", ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			machine := specimen.Machine(specimen.MI210)
+			s := samplerOf(machine)
+			after := func(d time.Duration) string {
+				time.Sleep(d)
+				s.Sample()
+				return s.Faults()[specimen.Address(0)]
+			}
+			before := after(0)
+			testenv.Equal(t, name, []any{before, c.change(machine), after(time.Minute), after(2 * time.Minute)}, []any{"", nil, c.soon, c.lasting})
+		})
+	}
 }
 
 func TestHowOftenHardwareIsRead(t *testing.T) {

@@ -41,6 +41,9 @@ func Discover(root fs.FS) (*Host, error) {
 			errs = append(errs, n.Err)
 		}
 	}
+	if d.hidden > 0 { // then only the mode tells how many devices a card has
+		errs = append(errs, refusedModes(root, cards)...)
+	}
 	d.link(nodes)
 	d.addCardsWithoutNodes()
 	h := &Host{

@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -185,4 +186,11 @@ func FuzzDiscover(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAHiddenCardInResetIsAnError(t *testing.T) {
+	machine := specimen.Machine(specimen.Fixtures["mi300x-x8-hidden"]...)
+	_ = machine.SetError(specimen.DeviceDir(3)+"/current_compute_partition", syscall.EPERM)
+	_, err := topology.Discover(machine)
+	testenv.Equal(t, "refused", errors.Is(err, syscall.EPERM), true)
 }

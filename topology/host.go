@@ -65,6 +65,8 @@ type GPU struct {
 
 	// CanPartitionCompute and CanPartitionMemory say whether the card offers other modes.
 	CanPartitionCompute, CanPartitionMemory bool `json:"-"`
+	// Accelerator says that a card of no known processor is made for computing, by its PCI class.
+	Accelerator bool `json:"-"`
 	// RuntimeNode is the n of HSA_OVERRIDE_GFX_VERSION_n: CPU nodes count, hidden ones do not.
 	RuntimeNode int `json:"-"`
 	// UUIDWithheld says that the GPU may have a UUID, which a snapshot or a description lacks.
@@ -87,7 +89,7 @@ func (g *GPU) Compute() bool { return g.State == Ready || g.State == Hidden }
 // Faulty reports whether the GPU ought to compute and does not. A card that was set aside for a
 // virtual machine, or is too old for KFD, is not faulty.
 func (g *GPU) Faulty() bool {
-	return g.State == Unreadable || (g.State == NoKFD || g.State == NoDriver) && kfdSupports(g.Target.Processor) == always
+	return g.State == Unreadable || (g.State == NoKFD || g.State == NoDriver) && (g.Accelerator || kfdSupports(g.Target.Processor) == always)
 }
 
 // IsIntegrated reports whether the GPU is known to be part of an APU.

@@ -8,22 +8,42 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/isa"
 )
 
-const pciDevices = "sys/bus/pci/devices"
+const (
+	pciDevices       = "sys/bus/pci/devices"
+	classDisplay     = 0x03
+	classAccelerator = 0x1200
+)
 
 // DeviceDir returns the sysfs folder of a card, relative to the machine's root.
 func DeviceDir(pci string) string { return pciDevices + "/" + pci }
 
-// Awake reports whether a card's hardware can be read without waking it. A kernel without
-// runtime power management has no such file, and its cards never sleep.
-func Awake(root fs.FS, pci string) bool {
+// Power is the state of a card's runtime power management.
+type Power uint8
+
+// The states. Only an Active card's hardware may be read, since a read wakes the others.
+const (
+	Active Power = iota
+	Asleep
+	Failed // to suspend or resume
+)
+
+// PowerOf returns a card's state. A kernel without runtime power management has no such file,
+// and its cards never sleep.
+func PowerOf(root fs.FS, pci string) Power {
 	data, err := fs.ReadFile(root, DeviceDir(pci)+"/power/runtime_status")
-	status := strings.TrimSpace(string(data))
-	return status == "active" || status == "unsupported" || errors.Is(err, fs.ErrNotExist)
+	switch status := strings.TrimSpace(string(data)); {
+	case status == "active", status == "unsupported", errors.Is(err, fs.ErrNotExist):
+		return Active
+	case status == "error":
+		return Failed
+	}
+	return Asleep
 }
 
 // readCards returns what PCI alone says of each AMD GPU, in the order of their addresses.
@@ -50,14 +70,17 @@ func isGPU(root fs.FS, dir string) (bool, error) {
 		return false, err
 	}
 	class, err := sysfs.Int(root, dir+"/class")
-	return class>>16 == 0x03 || class>>8 == 0x1200, err // display controllers and accelerators
+	return class>>16 == classDisplay || class>>8 == classAccelerator, err
 }
 
 func readCard(root fs.FS, pci string) GPU {
 	dir := DeviceDir(pci)
 	id, _ := sysfs.Int(root, dir+"/device")
 	g := GPU{PCI: pci, UUIDWithheld: true}
-	g.identify(uint16(id))
+	if g.identify(uint16(id)); g.Target.Processor == "" {
+		class, _ := sysfs.Int(root, dir+"/class")
+		g.Accelerator = class>>8 == classAccelerator
+	}
 	if link, err := fs.ReadLink(root, dir+"/driver"); err == nil {
 		g.Driver = path.Base(link)
 	}
@@ -75,7 +98,7 @@ func readCard(root fs.FS, pci string) GPU {
 		g.Target.Processor = readGC(root, dir)
 		g.Integrated = integrated(g.Target.Processor)
 	}
-	if (g.Target.Processor == "" || Partitionable(g.Target.Processor)) && Awake(root, pci) {
+	if (g.Target.Processor == "" || Partitionable(g.Target.Processor)) && PowerOf(root, pci) == Active {
 		g.ComputePartition = readMode(root, dir+"/current_compute_partition")
 		g.MemoryPartition = readMode(root, dir+"/current_memory_partition")
 		g.CanPartitionCompute = sysfs.Text(root, dir+"/available_compute_partition") != ""
@@ -91,6 +114,20 @@ func (g *GPU) identify(id uint16) {
 		g.Name = cmp.Or(boards[id], "AMD "+c.name)
 		g.Target.Processor, g.Integrated = c.processor, new(c.integrated)
 	}
+}
+
+// refusedModes returns the errors of the cards that would not give their partition mode, as one
+// in reset does not.
+func refusedModes(root fs.FS, cards []GPU) []error {
+	var errs []error
+	for _, g := range cards {
+		if g.ComputePartition == "" && Partitionable(g.Target.Processor) && PowerOf(root, g.PCI) == Active {
+			if _, err := fs.ReadFile(root, DeviceDir(g.PCI)+"/current_compute_partition"); errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EBUSY) {
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errs
 }
 
 func readMode(root fs.FS, name string) string {

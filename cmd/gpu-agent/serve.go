@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -118,7 +119,7 @@ func (cmd *serveCmd) agent(log *slog.Logger) (*agent.Agent, error) {
 		a.Alive = func() {
 			if time.Since(last) >= limit/4 {
 				last = time.Now()
-				notify(daemon.SdNotifyWatchdog)
+				notify(daemon.SdNotifyWatchdog + "\nEXTEND_TIMEOUT_USEC=" + strconv.FormatInt(limit.Microseconds(), 10)) // a first pass may be long
 			}
 		}
 	}

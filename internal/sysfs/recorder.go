@@ -1,6 +1,7 @@
 package sysfs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,8 +92,8 @@ func (r *Recorder) ReadLink(name string) (string, error) {
 // Lstat implements fs.ReadLinkFS.
 func (r *Recorder) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(r.source, name) }
 
-// Snapshot ends the recording. It replaces the numbers that identify a device or an XGMI hive
-// with 1, 2, 3 and so on; numbers that were equal stay equal.
+// Snapshot ends the recording. It replaces the numbers that identify a device, an XGMI hive or a
+// virtual machine's bus with 1, 2, 3 and so on; numbers that were equal stay equal.
 func (r *Recorder) Snapshot() *Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,6 +101,13 @@ func (r *Recorder) Snapshot() *Snapshot {
 	r.tree = NewSnapshot()
 	identity := regexp.MustCompile(`(?m)^(unique_id|hive_id)\s+(\d+)`)
 	aliases := map[uint64]int{0: 0}
+	guid, guids := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), map[string]int{}
+	rename := func(path string) string {
+		return guid.ReplaceAllStringFunc(path, func(id string) string {
+			guids[id] = cmp.Or(guids[id], len(guids)+1)
+			return fmt.Sprintf("00000000-0000-0000-0000-%012d", guids[id])
+		})
+	}
 	var scrub func(*node)
 	scrub = func(n *node) {
 		n.Value.data = identity.ReplaceAllStringFunc(n.Value.data, func(line string) string {
@@ -111,7 +119,9 @@ func (r *Recorder) Snapshot() *Snapshot {
 			return fmt.Sprint(parts[1], " ", aliases[id])
 		})
 		for _, child := range n.Children() {
-			scrub(child)
+			n.Remove(child.Name)
+			child.Name, child.Link = rename(child.Name), rename(child.Link)
+			scrub(n.Put(child))
 		}
 	}
 	scrub(s.root)

@@ -104,3 +104,12 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestARecordingHidesBusGUIDs(t *testing.T) {
+	const guid = "47505500-0001-0000-3130-444531303244"
+	source := testenv.Must(decode("gpu-agent snapshot 1\ndir sys\nlink card VMBUS:00/" + guid + "\ndir sys/VMBUS:00/" + guid + "\nfile vendor 0x1002\nend\n"))
+	recorder := sysfs.NewRecorder(source)
+	testenv.Must(recorder.ReadFile("sys/card/vendor"))
+	recorded := recorder.Snapshot()
+	testenv.Equal(t, "GUID, vendor", []any{strings.Contains(encode(t, recorded), guid), sysfs.Text(recorded, "sys/card/vendor")}, []any{false, "0x1002"})
+}
