@@ -75,6 +75,15 @@ func TestSoftwareChangesAreNoticed(t *testing.T) {
 	await("stack.app", "fails")
 }
 
+func TestAStackThatComesBackIsNoticed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	software := Software{Stacks: map[string][]string{"app": {dir + "/venv"}}}
+	reader := inventory.Reader{Remember: true}
+	stacks := testenv.Must(software.Read(t.Context(), &reader))
+	testenv.Equal(t, "problems, watched", []any{len(stacks[0].Problems), reader.EndPass()[dir]["venv"]}, []any{1, true})
+}
+
 func TestHardwareChangesAreNoticed(t *testing.T) {
 	t.Parallel()
 	root := specimen.Folder(t, specimen.Machine())

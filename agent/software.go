@@ -35,7 +35,7 @@ func (s *Software) Read(ctx context.Context, reader *inventory.Reader) ([]*inven
 		opts.Root = s.StackRoot
 		stack, err := reader.Artifacts(ctx, opts, s.Stacks[name]...)
 		if err != nil {
-			stack = &inventory.Stack{Problems: []inventory.Note{{Code: inventory.CodeUnreadable, Message: err.Error()}}}
+			stack = &inventory.Stack{Problems: []inventory.Note{{Code: inventory.CodeUnreadable, Path: "stack " + name, Message: err.Error()}}}
 		}
 		stack.Name = name
 		stacks = append(stacks, stack)

@@ -31,13 +31,17 @@ var (
 
 type environment map[string]string
 
+// VariableNames returns the names of the GPUVariables, but for the overrides of single nodes.
+func VariableNames() []string {
+	return slices.Concat([]string{envOverride, envXNACK, envSRAMECC, envEager, envSPIRV, envParser}, masks, pathVariables)
+}
+
 // GPUVariables returns the variables that bear on whether GPU code loads. No other may be shown,
 // since an environment holds secrets.
 func GPUVariables(env map[string]string) map[string]string {
-	kept := map[string]string{}
+	kept, names := map[string]string{}, VariableNames()
 	for name, value := range env {
-		if isOverride(name) || slices.Contains(masks, name) || slices.Contains(pathVariables, name) ||
-			slices.Contains([]string{envXNACK, envSRAMECC, envEager, envSPIRV, envParser}, name) {
+		if isOverride(name) || slices.Contains(names, name) {
 			kept[name] = value
 		}
 	}

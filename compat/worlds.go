@@ -37,7 +37,7 @@ func (t *trial) explore(answers []bool, budget *int) []*outcome {
 
 // mergeOutcomes keeps what two worlds agree on. Without the other world, nothing is certain.
 func mergeOutcomes(base, other []*outcome, doubt string) []*outcome {
-	uncertain := result{verdict: Unknown, causes: []cause{fixed(codeUncertain, "the verdict depends on "+doubt+", which is not known")}}
+	uncertain := result{verdict: Unknown, causes: []cause{fixed(codeUncertain, "the verdict depends on "+doubt+", which is not known; try it on such a machine, or name a release with --runtime")}}
 	done := map[[2]*outcome]*outcome{}
 	merged := make([]*outcome, len(base))
 	for gpu, a := range base {

@@ -83,6 +83,10 @@ func Diff(before, after *inventory.Stack, machines []*compat.Machine) *Differenc
 					lists[k] = append(lists[k], t)
 				}
 			}
+			// What seems gone may be in the part that could not be read.
+			if c.Status == "removed" && len(after.Problems) > 0 {
+				lists[1], lists[2] = nil, append(lists[1], lists[2]...)
+			}
 			for k, list := range []*[]string{&c.Gained, &c.Lost, &c.Unknown} {
 				*list = append(append([]string{}, *list...), shorten(lists[k], targets)...)
 			}

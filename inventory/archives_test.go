@@ -134,6 +134,12 @@ func TestAPackageIsLaidOverTheRoot(t *testing.T) {
 		[]any{"rocrand[gfx1030]  5.7", "new.deb!/" + multiarch + "/librocrand.so.1", true})
 }
 
+func TestAWheelOutsideTheRootIsLaidOverIt(t *testing.T) {
+	root := specimen.ROCm(multiarch, "6.4", "gfx906").Dir(t)
+	wheel := specimen.Write(t, t.TempDir()+"/p.whl", tree{"p/libk.so": specimen.Lib("librocblas.so.4", "gfx906")}.Zip())
+	testenv.Equal(t, "stack", describe(artifacts(t, inventory.Options{Root: root}, wheel)), "k[gfx906]  6.4; rocblas[gfx906] [gfx906] 6.4")
+}
+
 func TestCutArchivesAreUnknown(t *testing.T) {
 	files := tree{"a/libk.so": specimen.Lib("", "gfx90a")}.With(specimen.Tensile("b/library", "gfx90a", "gfx942"))
 	for name, data := range map[string]string{"x.tar": files.Tar(), "x.tar.gz": specimen.Gzip(files.Tar()), "x.whl": files.Zip(), "x.deb": files.Deb("x", "1")} {

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpu-agent/gpu-agent/internal/archive"
 	"github.com/gpu-agent/gpu-agent/internal/limits"
 )
@@ -42,8 +44,8 @@ func (r *Reader) Artifacts(ctx context.Context, opts Options, names ...string) (
 			return nil, err
 		}
 	}
-	if len(a.dirs) > 0 && slices.ContainsFunc(names, func(name string) bool { return path.Ext(name) == ".whl" }) {
-		return nil, errors.New("a wheel has no place in a folder until it is installed: install it and check the folder, or check the two separately")
+	if (len(a.dirs) > 0 || len(a.spaces) > 1) && slices.ContainsFunc(names, func(name string) bool { return path.Ext(name) == ".whl" }) {
+		return nil, errors.New("a wheel has no place in a folder until it is installed: install it and check the folder, give a system's folder as --root, or check the two separately")
 	}
 	a.resolve(a.host, a.dirs, a.named)
 	if a.packed != nil {
@@ -95,6 +97,8 @@ func (a *artifacts) resolve(s *space, dirs, named []*node) {
 	for _, n := range named {
 		if res.named[n] = true; n.Value.empty {
 			a.problem(s.display(n), errors.New("the file is empty"))
+		} else if n.Value.notELF {
+			a.problem(s.display(n), errNotELF)
 		}
 	}
 	res.inside = dirs
@@ -112,10 +116,15 @@ func (a *artifacts) add(ctx context.Context, name string) error {
 	if reference, ok := strings.CutPrefix(name, registryScheme); ok {
 		return a.addArchive(ctx, name, func(l *archive.Loader[*facts]) (*archive.Image, error) { return l.LoadRemote(ctx, reference) })
 	}
+	if name == "" {
+		return errors.New("an artifact's name is empty: is a shell variable unset?")
+	}
 	n, err := a.find(name)
 	switch {
+	case notThere(err) && a.opts.Root != "" && isPackageName(path.Base(name)):
+		return a.addOutside(ctx, name)
 	case notThere(err) && a.opts.Root != "":
-		return fmt.Errorf("%s: %w under the root %s", name, err, a.opts.Root)
+		return fmt.Errorf("%s: %w under the root %s; give its path as seen from inside that", name, err, a.opts.Root)
 	case notThere(err) && strings.Contains(path.Base(name), ":"):
 		return fmt.Errorf("%s: %w; for an image in a registry write %s%s", name, err, registryScheme, name)
 	case notThere(err):
@@ -132,19 +141,20 @@ func (a *artifacts) add(ctx context.Context, name string) error {
 	return nil
 }
 
-func (a *artifacts) find(name string) (*node, error) {
-	if name == "" {
-		return nil, fs.ErrNotExist
+// addOutside lays over the root an archive that lies outside it.
+func (a *artifacts) addOutside(ctx context.Context, name string) error {
+	f, st, err := openRegular(unix.AT_FDCWD, name, 0)
+	if err != nil {
+		return fmt.Errorf("%s: %w, here or under the root %s", name, err, a.opts.Root)
 	}
+	defer f.close()
+	_, err = a.addIfArchive(ctx, name, f, st.Size, true)
+	return err
+}
+
+func (a *artifacts) find(name string) (*node, error) {
 	if a.opts.Root != "" {
 		return a.host.resolve(a.host.root, name)
-	}
-	direct, err := os.Stat(name)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	if !direct.IsDir() && !direct.Mode().IsRegular() {
-		return &node{Type: fs.ModeIrregular}, nil
 	}
 	if !path.IsAbs(name) {
 		cwd, err := os.Getwd()
@@ -153,8 +163,14 @@ func (a *artifacts) find(name string) (*node, error) {
 		}
 		name = cwd + "/" + name // not cleaned, since ".." follows links
 	}
-	n, err := a.host.resolve(a.host.root, name)
-	if err == nil {
+	n, err := a.host.resolve(a.host.root, name) // even if it is missing, so that its coming is watched
+	direct, statErr := os.Stat(name)
+	switch {
+	case statErr != nil:
+		return nil, errors.Unwrap(statErr)
+	case !direct.IsDir() && !direct.Mode().IsRegular():
+		return &node{Type: fs.ModeIrregular}, nil
+	case err == nil:
 		if reached, _ := os.Stat(n.Path()); !os.SameFile(direct, reached) {
 			return nil, errors.New("it lies in another process's file system: give that with --root")
 		}
@@ -200,20 +216,29 @@ func (a *artifacts) addFile(ctx context.Context, name string, n *node) error {
 		return nil
 	}
 	defer f.close()
+	isArchive, err := a.addIfArchive(ctx, name, f, size, isPackageName(n.Name))
+	if !isArchive {
+		a.host.names[n] = name
+		a.named = append(a.named, n)
+	}
+	return err
+}
+
+// addIfArchive reads a file that is an archive, or that its name has promised to be one.
+func (a *artifacts) addIfArchive(ctx context.Context, name string, f io.ReaderAt, size int64, promised bool) (bool, error) {
 	head := make([]byte, archive.HeadSize)
 	read, _ := f.ReadAt(head, 0) // a short or unreadable file is reported when it is read
 	switch format, err := archive.Detect(head[:read]); {
 	case err != nil:
 		a.problem(name, err)
 	case format != "":
-		return a.addArchive(ctx, name, func(l *archive.Loader[*facts]) (*archive.Image, error) { return l.Load(ctx, format, f, size) })
-	case isPackageName(n.Name):
+		return true, a.addArchive(ctx, name, func(l *archive.Loader[*facts]) (*archive.Image, error) { return l.Load(ctx, format, f, size) })
+	case promised:
 		a.problem(name, errors.New("it does not start like an archive that gpu-agent reads: fetch it again, or unpack it and check the folder"))
 	default:
-		a.host.names[n] = name
-		a.named = append(a.named, n)
+		return false, nil
 	}
-	return nil
+	return true, nil
 }
 
 func (a *artifacts) addArchive(ctx context.Context, name string, load func(*archive.Loader[*facts]) (*archive.Image, error)) error {

@@ -62,7 +62,7 @@ func TestLibrariesAreFoundAsLDSOFindsThem(t *testing.T) {
 		{"the environment before RUNPATH", specimen.Library{Needed: "libk.so", RunPath: "/runpath"}, "/none:/env", conf, "gfx906"},
 		{"RUNPATH cancels RPATH", specimen.Library{Needed: "libk.so", RPath: "/rpath", RunPath: "${ORIGIN}/../runpath"}, "", conf, "gfx908"},
 		{"the configuration before the defaults", specimen.Library{Needed: "libk.so"}, "", conf, "gfx90a"},
-		{"the defaults", specimen.Library{Needed: "libk.so libabsent.so"}, "", nil, "gfx942"},
+		{"the defaults", specimen.Library{Needed: "libk.so"}, "", nil, "gfx942"},
 		{"RPATH is inherited", specimen.Library{Needed: "libmiddle.so", RPath: "/rpath"}, "", nil, "gfx900"},
 		{"RUNPATH is not", specimen.Library{Needed: "libmiddle.so", RunPath: "/rpath"}, "", nil, "gfx942"},
 		{"another machine's library", specimen.Library{Needed: "libk.so"}, "/arm:/env", nil, "gfx906"},
@@ -92,8 +92,8 @@ func TestMissingLibraries(t *testing.T) {
 	}.Dir(t)
 	testenv.Equal(t, "on this machine", describe(artifacts(t, inventory.Options{}, dir+"/solver")), "rocblas[gfx90a] [gfx90a] 6.4")
 	testenv.Equal(t, "for another", describe(artifacts(t, inventory.Options{Elsewhere: true}, dir+"/solver")), "missing-library")
-	testenv.Equal(t, "a runtime is assumed", describe(artifacts(t, inventory.Options{Elsewhere: true}, dir+"/libk.so")), "k[gfx90a]  6.4")
-	testenv.Equal(t, "but not in a root", describe(artifacts(t, inventory.Options{Root: dir}, "libk.so")), "k[gfx90a]  6.4; missing-library")
+	testenv.Equal(t, "a runtime is assumed", describe(artifacts(t, inventory.Options{Elsewhere: true}, dir+"/libk.so")), "k[gfx90a]  6.4; library-not-found")
+	testenv.Equal(t, "but not in a root", describe(artifacts(t, inventory.Options{Root: dir}, "libk.so")), "k[gfx90a]  6.4; missing-library; library-not-found")
 }
 
 func TestInstalledStacks(t *testing.T) {

@@ -29,7 +29,8 @@ type wanted struct {
 type process struct {
 	libraries []*loaded // breadth first, as ld.so loads them
 	byName    map[string]*loaded
-	missing   []missing
+	missing   []missing // GPU libraries
+	unseen    []string  // other libraries that the first one needs, and that were not found
 }
 
 // opened is a library and its $ORIGIN: the folder where its name was found, wherever a link led.
@@ -94,6 +95,8 @@ func (r *resolver) link(top *node) *process {
 				load(name, o, lib)
 			} else if asked[name] = true; isGPULibrary(path.Base(name)) {
 				p.missing = append(p.missing, missing{name: name, by: lib.file})
+			} else if i == 0 {
+				p.unseen = append(p.unseen, name)
 			}
 		}
 	}

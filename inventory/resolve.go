@@ -29,6 +29,8 @@ type resolver struct {
 	detector
 }
 
+var errNotELF = errors.New("it is no library: install it again, or fetch it if it is a Git LFS pointer")
+
 type loadedBy struct {
 	file    *node
 	runtime *Runtime
@@ -135,7 +137,7 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool, perTarget bool)
 			continue
 		}
 		if reached[n] = true; n.Value.notELF {
-			r.problem(n, errors.New("it is needed, and is no library: install it again, or fetch it if it is a Git LFS pointer"))
+			r.problem(n, errNotELF)
 		}
 		if r.record(n) == nil || !hasCode(n.Value.code) && !isGPULibrary("lib"+libraryName(n)+".so") || !r.judged(n) {
 			continue
@@ -159,6 +161,10 @@ func (r *resolver) addProcess(top *node, reached map[*node]bool, perTarget bool)
 		if role.packs != "" {
 			c.Packs = r.packs(n, role)
 		}
+	}
+	if r.named[top] && !r.opts.Alone && len(p.unseen) > 0 {
+		r.stack.Notes = append(r.stack.Notes, Note{Code: CodeLibraryUnseen, Path: r.display(top), Message: "it also needs " + strings.Join(p.unseen, ", ") +
+			", which was not found; if that holds GPU code, say where it is with --root or --env LD_LIBRARY_PATH=DIR"})
 	}
 	for _, m := range p.missing {
 		// Without the system that it will run on, a runtime is assumed.

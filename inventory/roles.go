@@ -165,13 +165,16 @@ func (s *Stack) finish(opts *Options) {
 			c.Tensile, c.Packs = nil, nil
 		}
 	}
+	for _, c := range s.Components {
+		c.Optional = c.Optional || matchesAny(opts.Optional, c.Name, c.Path)
+	}
 	// Where all is optional, that is what the user asks about.
 	allOptional := !slices.ContainsFunc(s.Components, func(c *Component) bool { return !c.Optional && c.Variants == nil })
 	var names []string
 	for _, c := range s.Components {
 		names = append(names, c.Name)
 		c.Required = matchesAny(opts.Require, c.Name, c.Path) || allOptional
-		c.Optional = c.Optional && !c.Required || matchesAny(opts.Optional, c.Name, c.Path) && !matchesAny(opts.Require, c.Name, c.Path)
+		c.Optional = c.Optional && !c.Required
 	}
 	for _, pattern := range opts.Require {
 		if !s.has(pattern) {

@@ -46,6 +46,7 @@ const (
 	CodeUnreadable       = "unreadable"
 	CodeMissingLibrary   = "missing-library"
 	CodeMissingComponent = "missing-component"
+	CodeLibraryUnseen    = "library-not-found"
 	CodeRuntimeShadowed  = "runtime-shadowed"
 	CodeArchiveSkipped   = "archive-skipped"
 )

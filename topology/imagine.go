@@ -18,6 +18,9 @@ import (
 // KFD node 0 is the machine's one CPU.
 func Imagine(list string) (*Host, error) {
 	var gpus []GPU
+	if strings.Contains(list, ";") {
+		return nil, fmt.Errorf("%q has a semicolon: repeat --gpu for several machines, or use commas for several GPUs in one", list)
+	}
 	for item := range strings.SplitSeq(list, ",") {
 		if strings.TrimSpace(item) == "" {
 			continue

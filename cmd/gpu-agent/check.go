@@ -19,7 +19,7 @@ type checkCmd struct {
 	machineFlags
 	sourceFlags
 	judgeFlags
-	PID    int    `name:"pid" placeholder:"PID" help:"Judge a running process: its libraries, environment, root and device files."`
+	PID    *int   `name:"pid" placeholder:"PID" help:"Judge a running process: its libraries, environment, root and device files."`
 	Strict bool   `help:"Exit with 1 for at-risk too."`
 	Output format `short:"o" enum:"table,json,markdown" default:"table" help:"table, json or markdown."`
 }
@@ -94,13 +94,13 @@ func exitFor(verdict compat.Verdict, strict bool) error {
 
 // process returns the process of --pid, if any.
 func (cmd *checkCmd) process() (*process.Process, error) {
-	if cmd.PID == 0 {
+	if cmd.PID == nil {
 		return nil, nil //nolint:nilnil // no process was asked for
 	}
 	if len(cmd.Artifacts) > 0 || cmd.Root != "" {
 		return nil, errors.New("--pid judges what the process has loaded, in its own root: leave out ARTIFACT and --root")
 	}
-	p, err := process.Inspect(cmd.PID)
+	p, err := process.Inspect(*cmd.PID)
 	if errors.Is(err, fs.ErrPermission) {
 		err = failure{err, exitUnknown}
 	}
@@ -122,7 +122,7 @@ func (cmd *checkCmd) workloadMachines(c *console, line *kong.Context, proc *proc
 		}
 	}
 	for _, m := range machines {
-		withholdHidden(m, !cmd.given() && cmd.PID == 0)
+		withholdHidden(m, !cmd.given() && cmd.PID == nil)
 		if proc != nil {
 			if err := applyDeviceAccess(m, proc, cmd.given()); err != nil {
 				return nil, err

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
+	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/inventory"
 )
 
@@ -67,11 +69,37 @@ func (f *judgeFlags) options(source *sourceFlags) (inventory.Options, error) {
 			return opts, fmt.Errorf("--env %q is not NAME=VALUE", setting)
 		} else if upper := strings.ToUpper(name); upper != name && isGPUVariable(upper) {
 			return opts, fmt.Errorf("--env %s: the runtime reads only %s, in capitals", name, upper)
+		} else if meant := misspelt(upper); meant != "" {
+			return opts, fmt.Errorf("--env %s: the runtime does not read that; did you mean %s?", name, meant)
 		}
 	}
 	opts.Env, opts.Require, opts.Optional = inventory.ParseEnv(f.Env), f.Require, f.Optional
 	opts.Runtime, err = inventory.ParseRuntime(f.Runtime)
 	return opts, err
+}
+
+// misspelt returns the runtime's variable that a name is a slip of the hand away from, if any.
+func misspelt(name string) string {
+	for _, known := range compat.VariableNames() {
+		if !isGPUVariable(name) && levenshtein.ComputeDistance(name, known) <= 2 {
+			return known
+		}
+	}
+	return ""
+}
+
+// repeated refuses a second value for a flag that takes one, since the parser would drop the first.
+func repeated(line *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range line.Path {
+		if flag := step.Flag; flag != nil && !step.Resolved && !flag.IsCumulative() && (flag.Name == "host" || flag.Name == "gpu" || flag.Name == "root") {
+			if seen[flag] {
+				return fmt.Errorf("%s takes one --%s: run it once for each", line.Selected().Name, flag.Name)
+			}
+			seen[flag] = true
+		}
+	}
+	return nil
 }
 
 // reader returns a Reader whose progress shows on a terminal once it has taken a while, and the

@@ -93,10 +93,17 @@ func run(c *console, args []string) int {
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}
-	line, err := parserFor(args[0]).Parse(args)
+	if args[0] == "version" {
+		args = []string{"--version"}
+	}
+	parser, help := parserFor(args[0]), "gpu-agent"
+	if len(parser.Model.Children) == 1 {
+		help += " " + args[0]
+	}
+	line, err := parser.Parse(args)
 	if err != nil {
-		err = fmt.Errorf("%w; see 'gpu-agent --help'", err)
-	} else {
+		err = fmt.Errorf("%w; see '%s --help'", err, help)
+	} else if err = repeated(line); err == nil {
 		err = line.Run(c)
 	}
 	if err == nil {

@@ -67,6 +67,9 @@ func (cmd *serveCmd) Run(c *console) error {
 	if err := web.Validate(cmd.WebConfig); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
+	if _, _, err := net.SplitHostPort(cmd.ListenAddress); err != nil {
+		return fmt.Errorf("--web.listen-address: %w; write HOST:PORT, as in 127.0.0.1:9942, or :PORT for all addresses", err)
+	}
 	listener, err := new(net.ListenConfig).Listen(c.ctx, "tcp", cmd.ListenAddress)
 	if err != nil {
 		return failure{fmt.Errorf("%w; choose another --web.listen-address", err), exitFails}

@@ -45,7 +45,7 @@ func Check(j Judged) *Doc {
 	return d
 }
 
-func summary(r *compat.Report) string {
+func summary(r *compat.Report, installed bool) string {
 	var worst []string
 	visible := 0
 	for _, g := range r.Fold() {
@@ -60,6 +60,8 @@ func summary(r *compat.Report) string {
 	switch {
 	case r.Verdict == compat.NoGPU:
 		return "the machine has no AMD GPU; to judge for another, give --gpu or --host"
+	case r.Verdict == compat.NoGPUCode && installed:
+		return "no installed ROCm library was found; name a file, folder, wheel or image"
 	case r.Verdict == compat.NoGPUCode:
 		return "there is nothing to judge"
 	case visible == 0 && r.Verdict == compat.Fails:
@@ -76,7 +78,7 @@ func summary(r *compat.Report) string {
 
 func (d *Doc) machine(s JudgedStack, subject string, leading bool) {
 	r := s.Results[0]
-	d.heading("%s: %s%s", r.Verdict, subject, summary(r.Report))
+	d.heading("%s: %s%s", r.Verdict, subject, summary(r.Report, s.Name == inventory.System))
 	if !leading && r.Verdict == compat.Loads {
 		return
 	}
@@ -190,7 +192,7 @@ func (d *Doc) fleet(s JudgedStack, subject string) {
 		}
 		rows = append(rows, []string{strconv.Itoa(len(g.Names)), g.GPUs, string(g.Verdict), some(g.Blockers(), 3), some(g.Names, 2)})
 	}
-	d.heading("%s: %sloads on %d of %d nodes", s.Verdict, subject, good, len(s.Results))
+	d.heading("%s: %sit loads on %d of %d nodes", s.Verdict, subject, good, len(s.Results))
 	d.table([]string{"NODES", "GPUS", "VERDICT", "BLOCKED BY", "NAMES"}, rows)
 	// What all machines have in common is the stack's, and is shown once.
 	general := slices.Clone(groups[0].Findings)

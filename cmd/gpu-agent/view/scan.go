@@ -97,7 +97,7 @@ func Scan(stacks []*inventory.Stack, everyFile bool) *Doc {
 		}
 	}
 	if len(d.blocks) == 0 {
-		d.heading("No GPU code.")
+		d.heading("No GPU code. To follow the libraries that a program needs, use 'gpu-agent check'.")
 	}
 	return d
 }
