@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,13 +109,13 @@ func TestNFDFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		updates, writes := make(chan exporter.Labels), 0
-		go exporter.NFDFile(dir+"/gpu-agent")(ctx, updates, func(error) { writes++ })
+		updates, writes := make(chan exporter.Labels), new(atomic.Int32)
+		go exporter.NFDFile(dir+"/gpu-agent")(ctx, updates, func(error) { writes.Add(1) })
 		expect := func(after time.Duration, expiry, lines string, count int) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			testenv.Equal(t, "file, writes, files", []any{specimen.Read(t, dir+"/gpu-agent"), writes, len(testenv.Must(os.ReadDir(dir)))},
+			testenv.Equal(t, "file, writes, files", []any{specimen.Read(t, dir+"/gpu-agent"), int(writes.Load()), len(testenv.Must(os.ReadDir(dir)))},
 				[]any{"# +expiry-time=2000-01-01T" + expiry + "Z\n" + lines, count, 1})
 		}
 		updates <- exporter.Labels{"gpu-agent/b": "2", "gpu-agent/a": "1"}

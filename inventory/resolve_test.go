@@ -7,6 +7,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -76,6 +79,13 @@ func TestLayersAreTakenAsTheManifestSays(t *testing.T) {
 	testenv.Equal(t, "no whiteout through a replaced link", describe(artifacts(t, elsewhere, dir)), "k[gfx906]  newest; new[gfx90a]  newest")
 	check(t, os.Truncate(dir+"/blobs/sha256/"+testenv.Must(image.Manifest()).Layers[1].Digest.Hex, 0))
 	testenv.Equal(t, "an emptied layer", describe(artifacts(t, elsewhere, dir)), "unreadable")
+}
+
+func TestALayerNeedsNoEndMark(t *testing.T) {
+	dir, whole := t.TempDir(), tree{"libk.so": specimen.Lib("", "gfx906")}.Tar()
+	layer := static.NewLayer([]byte(specimen.Gzip(whole[:len(whole)-1024])), types.OCILayer)
+	check(t, testenv.Must(layout.Write(dir, empty.Index)).AppendImage(testenv.Must(mutate.AppendLayers(specimen.Image(nil), layer))))
+	testenv.Equal(t, "stack", describe(artifacts(t, elsewhere, dir)), "k[gfx906]  newest")
 }
 
 func TestALeftoverDoesNotStandInForARuntime(t *testing.T) {

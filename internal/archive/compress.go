@@ -60,7 +60,8 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 		return nil, err
 	}
 	// The next megabytes are expanded while the last are parsed or spooled.
-	return readahead.NewReadCloserSize(&bombGuard{counter{r: out}, out, in}, 4, 256<<10)
+	ahead, err := readahead.NewReadCloserSize(&bombGuard{counter{r: out}, out, in}, 4, 256<<10)
+	return struct{ io.ReadCloser }{ahead}, err // without its WriteTo, which fails at the end of the stream
 }
 
 // bombGuard refuses a stream that expands far more than any real software does.
