@@ -26,8 +26,9 @@ func rocSPARSE(b *testing.B) string {
 }
 
 // readobjOver is the peer for a tree: LLVM's reader over its ELF files and bundles, on all cores.
+// It stops at a bundle that is no ELF file, so each file gets a run of its own.
 func readobjOver(dir string) string {
-	return fmt.Sprintf(`sh -c 'find %s -type f \( -name "*.so*" -o -name "*.co" -o -name "*.hsaco" \) | xargs -P $(nproc) -n 64 llvm-readobj-22 -h --offloading; true'`, dir)
+	return fmt.Sprintf(`sh -c 'find %s -type f \( -name "*.so*" -o -name "*.co" -o -name "*.hsaco" \) | xargs -P $(nproc) -n 1 llvm-readobj-22 -h --offloading; true'`, dir)
 }
 
 func against(t timer, what, args, peer, command string) {
@@ -41,7 +42,7 @@ var peerColumns = []string{"Task", "gpu-agent", "Peak memory", "Peer", "Its time
 func BenchmarkPeers(b *testing.B) {
 	warm, sparse, sid := timer{b: b}, rocSPARSE(b), testenv.Corpus(b, "sid")
 	hipcc := debian(b, "hipcc") + "/root/usr/bin/"
-	compressed, untuned := recompress(b, sparse), debian(b, "librocrand1", "libhiprand1", "libhipsparse0", "libhsa-runtime64-1")+"/root"
+	compressed, untuned := recompress(b, sparse), debian(b, "librocrand1", "libhiprand1", "librocm-smi64-1", "libhiprtc-builtins5")+"/root"
 	header("Beside peers", peerColumns...)
 	against(timer{b: b, sys: mkhost(b, "mi300x:8") + "/sys"}, "`list`, 8 GPUs", "list", "offload-arch", "offload-arch-22")
 	against(timer{b: b, sys: mkhost(b, "mi300x:8", "--partition", "cpx") + "/sys"}, "`list`, 64 devices", "list", "offload-arch", "offload-arch-22")
@@ -51,6 +52,8 @@ func BenchmarkPeers(b *testing.B) {
 	against(warm, "`check` rocSPARSE", "check --gpu gfx1030 "+sparse, "llvm-readobj", readobj+sparse)
 	against(warm, "`check` rocSPARSE, compressed", "check --gpu gfx1030 "+compressed, "llvm-readobj", readobj+compressed)
 	against(warm, "`check` the `sid` set, 5 GB", "check --gpu gfx1100 --root "+sid, "llvm-readobj", readobjOver(sid))
+	batched := strings.NewReplacer(` -o -name "*.co"`, "", "-n 1 ", "-n 64 ").Replace(readobjOver(sid))
+	against(warm, "`check` the `sid` set", "check --gpu gfx1100 --root "+sid, "llvm-readobj in batches, less the `.co` files", batched)
 	against(warm, "`check` four other Debian packages", "check --gpu gfx1030 --runtime 5.2 "+untuned, "llvm-readobj", readobjOver(untuned))
 	against(cold(b), "`check` rocSPARSE, cold", "check --gpu gfx1030 "+sparse, "llvm-readobj", readobj+sparse)
 	against(cold(b), "`check` the `sid` set, cold", "check --gpu gfx1100 --root "+sid, "llvm-readobj", readobjOver(sid))
