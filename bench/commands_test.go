@@ -64,7 +64,7 @@ func BenchmarkPeers(b *testing.B) {
 	for _, m := range regexp.MustCompile(`(?m)= (\d+)$`).FindAllStringSubmatch(testenv.Run(b, "sh", "-c", `cat "$0".*`, trace), -1) {
 		total += testenv.Must(strconv.Atoi(m[1]))
 	}
-	if strings.Count(out, " 111 ") != 8 {
+	if strings.Count(out, "  111 ") != 7 {
 		b.Fatalf("not 7 targets in each of 111 bundles:\n%s", out)
 	}
 	fmt.Printf("\n`scan` finds rocSPARSE's 777 objects in 111 bundles by reading %.2f%% of the file. The stripped binary has %.1f MB.\n",

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/alecthomas/kong"
@@ -64,29 +66,55 @@ type machineFlags struct {
 
 func (f *machineFlags) given() bool { return len(f.Host)+len(f.GPU) > 0 || f.Cluster }
 
+// hostSeparator can be in no argument.
+const hostSeparator = "\x00"
+
+// foldHosts joins each run of --host flags into one, since the parser's memory grows with the
+// square of the number of flags.
+func foldHosts(args []string) []string {
+	if !slices.Contains([]string{"check", "placement", "diff"}, args[0]) {
+		return args
+	}
+	var folded []string
+	for len(args) > 0 && args[0] != "--" {
+		var run []string
+		for ; len(args) > 1 && args[0] == "--host" && !strings.HasPrefix(args[1], "-"); args = args[2:] {
+			run = append(run, args[1])
+		}
+		if run != nil {
+			folded = append(folded, "--host", strings.Join(run, hostSeparator))
+		} else {
+			folded, args = append(folded, args[0]), args[1:]
+		}
+	}
+	return append(folded, args...)
+}
+
 // machines returns the machines in the order of the command line, then the cluster's nodes.
 func (f *machineFlags) machines(c *console, line *kong.Context) ([]*compat.Machine, error) {
-	machines := make([]*compat.Machine, len(f.Host)+len(f.GPU))
+	var openers []func() (*compat.Machine, error)
+	runs, lists := f.Host, f.GPU
+	f.Host = nil
+	for _, step := range line.Path {
+		switch {
+		case step.Flag == nil:
+		case step.Flag.Name == "host":
+			for path := range strings.SplitSeq(runs[0], hostSeparator) {
+				f.Host = append(f.Host, path)
+				openers = append(openers, func() (*compat.Machine, error) { return discoverOne(path, len(openers) > 1) })
+			}
+			runs = runs[1:]
+		case step.Flag.Name == "gpu":
+			list := lists[0]
+			lists, openers = lists[1:], append(openers, func() (*compat.Machine, error) { return imagine(list) })
+		}
+	}
+	machines := make([]*compat.Machine, len(openers))
 	var hosts fleet.Hosts
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	paths, lists := f.Host, f.GPU
-	for _, step := range line.Path {
-		slot := len(machines) - len(paths) - len(lists)
-		var open func() (*compat.Machine, error)
-		switch {
-		case step.Flag == nil:
-			continue
-		case step.Flag.Name == "host":
-			path := paths[0]
-			paths, open = paths[1:], func() (*compat.Machine, error) { return discoverOne(path, len(machines) > 1) }
-		case step.Flag.Name == "gpu":
-			list := lists[0]
-			lists, open = lists[1:], func() (*compat.Machine, error) { return imagine(list) }
-		default:
-			continue
-		}
+	for slot, open := range openers {
 		group.Go(func() (err error) {
 			if machines[slot], err = open(); err == nil && len(machines) > 1 {
 				mu.Lock()

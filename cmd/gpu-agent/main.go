@@ -100,7 +100,7 @@ func run(c *console, args []string) int {
 	if len(parser.Model.Children) == 1 {
 		help += " " + args[0]
 	}
-	line, err := parser.Parse(args)
+	line, err := parser.Parse(foldHosts(args))
 	if err != nil {
 		err = fmt.Errorf("%w; see '%s --help'", err, help)
 	} else if err = repeated(line); err == nil {
