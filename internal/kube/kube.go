@@ -117,12 +117,13 @@ func (c *Client) PatchLabels(ctx context.Context, name string, changes map[strin
 	return object.Metadata, err
 }
 
-// WatchNode sends a Node as it is, and again at each change. The channel is closed when the
+// WatchNode sends a Node as the server has cached it, and again at each change. The channel is closed when the
 // watch ends, for whatever reason, or the Node is deleted.
 func (c *Client) WatchNode(ctx context.Context, name string) (<-chan Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchTimeout+requestTimeout)
 	stream, err := c.open(ctx, http.MethodGet, "", metadataOnly, url.Values{
 		"watch": {"true"}, "fieldSelector": {"metadata.name=" + name}, "timeoutSeconds": {strconv.Itoa(int(watchTimeout.Seconds()))},
+		"resourceVersion": {"0"}, // or the server waits, for seconds, until its cache has caught up with etcd
 	}, nil)
 	if err != nil {
 		cancel()
