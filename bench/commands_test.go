@@ -32,7 +32,7 @@ func readobjOver(dir string) string {
 }
 
 func against(t timer, what, args, peer, command string) {
-	ours := program(t.b) + " " + args
+	ours := testenv.Program(t.b) + " " + args
 	m := t.medians(ours, command)
 	row(what, m[0], mib(peak(t.b, ours)), peer, m[1], ratio(m[1], m[0]))
 }
@@ -59,7 +59,7 @@ func BenchmarkPeers(b *testing.B) {
 	against(cold(b), "`check` the `sid` set, cold", "check --gpu gfx1100 --root "+sid, "llvm-readobj", readobjOver(sid))
 
 	trace := filepath.Join(b.TempDir(), "trace")
-	out := testenv.Run(b, "strace", "-ff", "-e", "trace=pread64", "-o", trace, program(b), "scan", sparse)
+	out := testenv.Run(b, "strace", "-ff", "-e", "trace=pread64", "-o", trace, testenv.Program(b), "scan", sparse)
 	total := 0
 	for _, m := range regexp.MustCompile(`(?m)= (\d+)$`).FindAllStringSubmatch(testenv.Run(b, "sh", "-c", `cat "$0".*`, trace), -1) {
 		total += testenv.Must(strconv.Atoi(m[1]))
@@ -68,7 +68,7 @@ func BenchmarkPeers(b *testing.B) {
 		b.Fatalf("not 7 targets in each of 111 bundles:\n%s", out)
 	}
 	fmt.Printf("\n`scan` finds rocSPARSE's 777 objects in 111 bundles by reading %.2f%% of the file. The stripped binary has %.1f MB.\n",
-		100*float64(total)/float64(testenv.Must(os.Stat(sparse)).Size()), float64(testenv.Must(os.Stat(program(b))).Size())/1e6)
+		100*float64(total)/float64(testenv.Must(os.Stat(sparse)).Size()), float64(testenv.Must(os.Stat(testenv.Program(b))).Size())/1e6)
 }
 
 // recompress returns a library with the same bundles, each compressed by LLVM's own bundler.
@@ -157,7 +157,7 @@ func BenchmarkGrowth(b *testing.B) {
 		{"`diff`, libraries", 500, func(n int) string { return "diff " + libraries(n, "gfx1030") + " " + libraries(n, "gfx1100") }},
 		{"`check` the `sid` set, snapshots", 200, func(n int) string { return "check --root " + sid + snapshots(n) }},
 	} {
-		commands := []string{program(b) + " " + c.args(1), program(b) + " " + c.args(c.size), program(b) + " " + c.args(10*c.size)}
+		commands := []string{testenv.Program(b) + " " + c.args(1), testenv.Program(b) + " " + c.args(c.size), testenv.Program(b) + " " + c.args(10*c.size)}
 		m := timer{b: b}.medians(commands...)
 		row(c.what, fmt.Sprintf("1, %d, %d", c.size, 10*c.size), m[0], m[1], m[2], cold(b).medians(commands[2])[0], ratio(m[2], m[1]), times(peak(b, commands[2]), peak(b, commands[1])))
 	}
@@ -167,7 +167,7 @@ func BenchmarkFleet(b *testing.B) {
 	sid, c := testenv.Corpus(b, "sid"), testenv.StartCluster(b)
 	var kinds []map[string]string
 	for _, name := range []string{"mi300x-x8", "mi300x-x8-cpx", "mi210", "rx6700xt", "raphael-rx7900xtx", "mi300x-x8-hidden", "renoir"} {
-		out, _ := exec.CommandContext(b.Context(), program(b), "labels", "--host", specimen.Fixture(name)).Output()
+		out, _ := exec.CommandContext(b.Context(), testenv.Program(b), "labels", "--host", specimen.Fixture(name)).Output()
 		kinds = append(kinds, map[string]string{})
 		for line := range strings.FieldsSeq(string(out)) {
 			key, value, _ := strings.Cut(line, "=")
@@ -181,8 +181,8 @@ func BenchmarkFleet(b *testing.B) {
 			c.AddNode(fmt.Sprint("node-", added), 8, kinds[added%len(kinds)])
 		}
 		flags := " --cluster --kubeconfig " + c.Kubeconfig + " " + sid
-		check, asJSON := program(b)+" check"+flags, program(b)+" check -o json"+flags
-		m := timer{b: b}.medians(check, asJSON, program(b)+" placement"+flags, "kubectl get nodes -o name --cache-dir "+scratch+" --kubeconfig "+c.Kubeconfig)
+		check, asJSON := testenv.Program(b)+" check"+flags, testenv.Program(b)+" check -o json"+flags
+		m := timer{b: b}.medians(check, asJSON, testenv.Program(b)+" placement"+flags, "kubectl get nodes -o name --cache-dir "+testenv.Scratch+" --kubeconfig "+c.Kubeconfig)
 		row(nodes, m[0], mib(peak(b, check)), m[1], mib(peak(b, asJSON)), m[2], m[3])
 	}
 }

@@ -50,7 +50,7 @@ func BenchmarkScrapes(b *testing.B) {
 	header("Scrapes, beside node_exporter's drm and hwmon collectors", "Machine", "Scrapes", "gpu-agent", "Series", "node_exporter", "Series", "Faster by")
 	for _, mode := range []string{"spx", "cpx"} {
 		host, address := mkhost(b, "mi300x:8", "--no-placeholders", "--partition", mode), testenv.Address(b)
-		ours, theirs := testenv.Serve(b, program(b), "--host", host).URL+"/metrics", "http://"+address+"/metrics"
+		ours, theirs := testenv.Serve(b, testenv.Program(b), "--host", host).URL+"/metrics", "http://"+address+"/metrics"
 		testenv.Start(b, "prometheus-node-exporter", "--path.sysfs", host+"/sys", "--collector.disable-defaults", "--collector.drm", "--collector.hwmon",
 			"--web.disable-exporter-metrics", "--web.max-requests", "0", "--web.listen-address", address)
 		testenv.Await(b, theirs)
@@ -89,7 +89,7 @@ func BenchmarkDaemon(b *testing.B) {
 	c.AddNode("n", 64, nil)
 	cards := specimen.Fixtures["mi300x-x8-cpx"]
 	host := specimen.Folder(b, specimen.Machine(cards...))
-	agent := testenv.Serve(b, program(b), "--host", host, "--root", sid, "--node-name", "n", "--kubeconfig", c.Kubeconfig)
+	agent := testenv.Serve(b, testenv.Program(b), "--host", host, "--root", sid, "--node-name", "n", "--kubeconfig", c.Kubeconfig)
 	pid, most := agent.Process.Process.Pid, 0.0
 	header("The daemon, with 64 devices, the `sid` set and a Node to label", "Measure", "Result")
 	time.Sleep(5 * time.Second)
@@ -115,7 +115,7 @@ func BenchmarkDaemon(b *testing.B) {
 
 	software := specimen.ROCm("opt/rocm/lib", "6.4", "gfx942").In(b, host)
 	agent.Stop(9)
-	testenv.Serve(b, program(b), "--host", host, "--node-name", "n", "--kubeconfig", c.Kubeconfig)
+	testenv.Serve(b, testenv.Program(b), "--host", host, "--node-name", "n", "--kubeconfig", c.Kubeconfig)
 	slowest := func(key string, values [2]string, change func(i int)) (worst time.Duration) {
 		for i := range 10 {
 			time.Sleep(time.Duration(2000+130*i) * time.Millisecond)

@@ -4,12 +4,10 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,22 +15,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-var (
-	scratch string
-	build   sync.Once
-)
-
-func TestMain(m *testing.M) {
-	scratch = testenv.Must(os.MkdirTemp("", "gpu-agent-bench"))
-	m.Run()
-	_ = os.RemoveAll(scratch)
-}
-
-func program(b *testing.B) string {
-	testenv.Integration(b)
-	build.Do(func() { testenv.Build(b, scratch) })
-	return filepath.Join(scratch, "gpu-agent")
-}
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 func header(title string, columns ...string) {
 	fmt.Printf("\n### %s\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
@@ -83,7 +66,7 @@ func (t timer) medians(commands ...string) []time.Duration {
 }
 
 func (t timer) run(command, runs string) []time.Duration {
-	out := filepath.Join(scratch, "times.json")
+	out := filepath.Join(testenv.Scratch, "times.json")
 	args := []string{"hyperfine", "-N", "-i", "--runs", runs, "--export-json", out, command}
 	if t.prepare != "" {
 		args = append(args, "--prepare", t.prepare)

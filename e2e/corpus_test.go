@@ -108,7 +108,7 @@ func TestCorpusVerdicts(t *testing.T) {
 	if sid, _, current := measured(t, "sid"); current {
 		lost := decode[struct{ Lost []string }](t, "diff", testenv.Corpus(t, "debian13"), sid).Lost
 		testenv.Equal(t, "lost", strings.Join(lost, " "), "gfx902 gfx909 gfx90c gfx1011 gfx1012 gfx1013 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036")
-		out, _ := try(t, program(t), "check", "--root", sid, "--gpu", "gfx1103", "--env", "HSA_OVERRIDE_GFX_VERSION=11.0.0", "--deep", "/usr/lib/x86_64-linux-gnu/librocblas.so.4")
+		out, _ := try(t, testenv.Program(t), "check", "--root", sid, "--gpu", "gfx1103", "--env", "HSA_OVERRIDE_GFX_VERSION=11.0.0", "--deep", "/usr/lib/x86_64-linux-gnu/librocblas.so.4")
 		must(t, contains(strings.Join(strings.Fields(out), " "), "at-risk", "16 of the 17993 kernels"))
 	}
 }
@@ -140,6 +140,6 @@ func TestEveryFormGetsTheFoldersVerdicts(t *testing.T) {
 	for _, form := range []string{reference, dir + "/oci", dir + "/saved.tar", dir + "/all.deb", dir + "/all.whl"} {
 		testenv.Equal(t, form, verdicts(form), want)
 	}
-	_, status := try(t, "timeout", "--preserve-status", "-s", "INT", "0.5", program(t), "scan", dir+"/oci")
+	_, status := try(t, "timeout", "--preserve-status", "-s", "INT", "0.5", testenv.Program(t), "scan", dir+"/oci")
 	testenv.Equal(t, "status after Ctrl-C, and files left", []int{status, len(testenv.Must(os.ReadDir(temporary)))}, []int{130, 0})
 }

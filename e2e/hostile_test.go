@@ -16,7 +16,7 @@ import (
 // TestHostileInput gives the program 1 GiB of data and 5 seconds of CPU, past which the kernel
 // ends it, and wants a refusal.
 func TestHostileInput(t *testing.T) {
-	gpuAgent, dir, le := program(t), t.TempDir(), binary.LittleEndian
+	gpuAgent, dir, le := testenv.Program(t), t.TempDir(), binary.LittleEndian
 	testenv.Run(t, "sh", "-ec", `cd "$0"
 		truncate -s 4G zeros; printf '\177ELF' | dd of=zeros conv=notrunc status=none
 		tar cf - zeros | zstd -q -1 > bomb.tar.zst; tar --sparse -cf sparse.tar zeros; rm zeros
@@ -67,7 +67,7 @@ func TestHostileInput(t *testing.T) {
 }
 
 func TestFilesThatChangeWhileTheyAreRead(t *testing.T) {
-	gpuAgent, dir := program(t), t.TempDir()
+	gpuAgent, dir := testenv.Program(t), t.TempDir()
 	whole := specimen.Library{Bundles: strings.Split(strings.Repeat(specimen.Bundle("gfx90a")+"\xfe\xfe", 300)+specimen.Bundle("gfx942"), "\xfe\xfe")}.String()
 	path := specimen.Write(t, dir+"/libk.so", whole)
 	var writer sync.WaitGroup

@@ -80,7 +80,7 @@ func awaitLabels(t *testing.T, c *testenv.Cluster, node string, want map[string]
 type labels = map[string]string
 
 func TestLifeOfANode(t *testing.T) {
-	gpuAgent, c := program(t), testenv.StartCluster(t)
+	gpuAgent, c := testenv.Program(t), testenv.StartCluster(t)
 	c.Kubectl("apply", "--warnings-as-errors", "-f", testenv.Repo("deploy", "kubernetes.yaml"))
 	for _, values := range [][]string{{"labels.via=nfd", "workloads.enabled=true", "webConfigSecret=web", "software.enabled=true", "software.stacks.a=/opt/a"}, {"labels.via=none"}} {
 		c.Kubectl("apply", "--dry-run=server", "-f", specimen.Write(t, t.TempDir()+"/chart.yaml", testenv.Run(t, "helm", helm(values...)...)))
@@ -149,7 +149,7 @@ func TestLifeOfANode(t *testing.T) {
 }
 
 func TestTheSchedulerAgreesWithCheck(t *testing.T) {
-	gpuAgent, c := program(t), testenv.StartCluster(t)
+	gpuAgent, c := testenv.Program(t), testenv.StartCluster(t)
 	testenv.Start(t, "kube-scheduler", "--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500")
 	testenv.Eventually(t, func() error {
 		return c.Call(http.MethodPost, "/api/v1/namespaces/default/serviceaccounts", `{"metadata": {"name": "default"}}`, nil)
@@ -216,7 +216,7 @@ func TestTheSchedulerAgreesWithCheck(t *testing.T) {
 }
 
 func TestTwoAgentsThatDisagreeSlowDown(t *testing.T) {
-	gpuAgent, c := program(t), testenv.StartCluster(t)
+	gpuAgent, c := testenv.Program(t), testenv.StartCluster(t)
 	c.AddNode("a", 8, nil)
 	var urls []string
 	for _, machine := range []string{"mi300x-x8", "mi300x-x8-hidden"} {

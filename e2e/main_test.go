@@ -5,33 +5,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-var (
-	scratch string
-	build   sync.Once
-)
-
-func TestMain(m *testing.M) {
-	scratch = testenv.Must(os.MkdirTemp("", "gpu-agent-e2e"))
-	m.Run()
-	_ = os.RemoveAll(scratch)
-}
-
-func program(t *testing.T) string {
-	testenv.Integration(t)
-	build.Do(func() { testenv.Build(t, scratch) })
-	return filepath.Join(scratch, "gpu-agent")
-}
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // try returns what a program prints on both streams, and its exit status.
 func try(t *testing.T, name string, args ...string) (string, int) {
@@ -43,7 +25,7 @@ func try(t *testing.T, name string, args ...string) (string, int) {
 func decode[T any](t *testing.T, args ...string) (result T) {
 	t.Helper()
 	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program(t), append(args, "-o", "json")...)
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t), append(args, "-o", "json")...)
 	cmd.Stderr = &log
 	out, _ := cmd.Output()
 	if err := json.Unmarshal(out, &result); err != nil {

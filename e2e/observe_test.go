@@ -22,7 +22,7 @@ func TestAlertRules(t *testing.T) {
 }
 
 func TestPrometheusQueries(t *testing.T) {
-	gpuAgent, root := program(t), node(t, "mi300x-x8", "gfx942")
+	gpuAgent, root := testenv.Program(t), node(t, "mi300x-x8", "gfx942")
 	specimen.Tree{
 		specimen.Procs + "/77/vram_7001": "1073741824\n", "proc/77/cgroup": "0::/system.slice/ollama.service\n",
 		specimen.DeviceDir(1) + "/ras/umc_err_count": "ue: 1\nce: 0\n", specimen.DeviceDir(2) + "/hwmon/hwmon4/temp2_input": "99000\n",
@@ -96,7 +96,7 @@ func TestPrometheusQueries(t *testing.T) {
 }
 
 func TestNothingWakesOrOpensAGPU(t *testing.T) {
-	gpuAgent := program(t)
+	gpuAgent := testenv.Program(t)
 	root := specimen.Folder(t, specimen.Machine(specimen.MI300X.With(func(c *specimen.Card) { c.Asleep = true }), specimen.MI300X))
 	specimen.Tree{"dev/kfd": "x", "dev/dri/renderD128": "x"}.In(t, root)
 	trace, address := t.TempDir()+"/trace", testenv.Address(t)
@@ -116,7 +116,7 @@ func TestNothingWakesOrOpensAGPU(t *testing.T) {
 func TestStatusPageInABrowser(t *testing.T) {
 	const hostile = `lib<img src=x onerror=document.title=1><script>document.title=2<\script>.so`
 	root := specimen.Tree{"opt/rocm/lib/" + hostile: specimen.Lib("", "gfx1100")}.In(t, node(t, "raphael-rx7900xtx", "gfx1030", "gfx1100"))
-	agent := testenv.Serve(t, program(t), "--host", root)
+	agent := testenv.Serve(t, testenv.Program(t), "--host", root)
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--user-data-dir=" + t.TempDir(), "--dump-dom", agent.URL,
@@ -135,7 +135,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 }
 
 func TestTLSAndABusyPort(t *testing.T) {
-	gpuAgent, dir, address := program(t), t.TempDir(), testenv.Address(t)
+	gpuAgent, dir, address := testenv.Program(t), t.TempDir(), testenv.Address(t)
 	testenv.Run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=x", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", dir+"/key", "-out", dir+"/cert")
 	hash := strings.TrimSpace(testenv.Run(t, "perl", "-e", `print crypt("secret", '$2b$04$abcdefghijklmnopqrstuu')`))
 	config := specimen.Write(t, dir+"/web.yml", "tls_server_config: {cert_file: cert, key_file: key}\nbasic_auth_users: {prometheus: '"+hash+"'}\n")

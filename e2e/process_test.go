@@ -13,7 +13,7 @@ import (
 // TestARunningProcess judges a process in a mount namespace of its own, whose /dev holds plain
 // files with the permissions of GPU devices. Field case C21 is the one without the group.
 func TestARunningProcess(t *testing.T) {
-	gpuAgent := program(t)
+	gpuAgent := testenv.Program(t)
 	stubs := specimen.Write(t, t.TempDir()+"/hip.c", "void __hipRegisterFatBinary(){} void __hipRegisterFunction(){} void __hipUnregisterFatBinary(){} void __hipRegisterVar(){}")
 	hip := t.TempDir() + "/libamdhip64.so.6.3.42134"
 	testenv.Run(t, "gcc", "-shared", "-o", hip, stubs)

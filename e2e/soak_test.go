@@ -27,7 +27,7 @@ func awaitMetrics(t *testing.T, agent *testenv.Agent, want ...string) {
 
 // wrap returns a script that runs the program behind a command.
 func wrap(t *testing.T, command string) string {
-	path := specimen.Write(t, filepath.Join(scratch, t.Name()), "#!/bin/sh\nexec "+command+" "+program(t)+` "$@"`+"\n")
+	path := specimen.Write(t, filepath.Join(testenv.Scratch, t.Name()), "#!/bin/sh\nexec "+command+" "+testenv.Program(t)+` "$@"`+"\n")
 	must(t, os.Chmod(path, 0o755))
 	return path
 }
@@ -48,7 +48,7 @@ func TestAHungSensor(t *testing.T) {
 	sensor := root + "/" + specimen.DeviceDir(3) + "/gpu_busy_percent"
 	must(t, os.Remove(sensor))
 	must(t, syscall.Mkfifo(sensor, 0o600))
-	agent := testenv.Serve(t, program(t), "--host", root)
+	agent := testenv.Serve(t, testenv.Program(t), "--host", root)
 	awaitMetrics(t, agent, `healthy{pci="`+specimen.Address(3)+`",reason="sensor-hang"} 0`, `power_watts{pci="`+specimen.Address(4))
 	testenv.Eventually(t, func() error { return contains(testenv.Must(testenv.Get(agent.URL)), "gpu-agent/state=sensor-hang") })
 	testenv.Equal(t, "exit status", agent.Stop(syscall.SIGTERM), 0)
@@ -61,7 +61,7 @@ func TestSoak(t *testing.T) {
 	root, nfd := node(t, "mi300x-x8", "gfx942"), t.TempDir()
 	testenv.Run(t, "mount", "-t", "tmpfs", "-o", "size=64k,mode=777", "tmpfs", nfd)
 	t.Cleanup(func() { must(t, syscall.Unmount(nfd, syscall.MNT_DETACH)) })
-	testenv.Run(t, "chmod", "-R", "a+rX", scratch, filepath.Dir(root))
+	testenv.Run(t, "chmod", "-R", "a+rX", testenv.Scratch, filepath.Dir(root))
 	c.AddNode("n", 8, nil)
 	agent := testenv.Serve(t, gpuAgent, "--host", root, "--node-name", "n", "--kubeconfig", c.Kubeconfig, "--nfd-file", nfd+"/gpu-agent")
 

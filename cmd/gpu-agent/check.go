@@ -53,7 +53,7 @@ func (cmd *checkCmd) Run(c *console, line *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	judged := view.Judged{Verdict: compat.Loads}
+	var judged view.Judged
 	for _, stack := range stacks {
 		results, verdict := fleet.Check(machines, stack), compat.Loads
 		for _, r := range results {
@@ -67,19 +67,15 @@ func (cmd *checkCmd) Run(c *console, line *kong.Context) error {
 			*lead, judged.Stacks[i] = s, *lead
 		}
 	}
-	judged.Verdict = judged.Stacks[0].Verdict
-	switch cmd.Output {
-	case "json":
+	if cmd.Output == "json" {
 		err = view.WriteCheckJSON(c.out, schema, judged)
-	case "markdown":
-		err = view.Check(judged).WriteMarkdown(c.out)
-	default:
-		err = view.Check(judged).WriteText(c.out)
+	} else {
+		err = c.show(view.Check(judged), cmd.Output)
 	}
 	if err != nil {
 		return err
 	}
-	return exitFor(judged.Verdict, cmd.Strict)
+	return exitFor(judged.Stacks[0].Verdict, cmd.Strict)
 }
 
 func exitFor(verdict compat.Verdict, strict bool) error {

@@ -55,13 +55,10 @@ func (cmd *diffCmd) Run(c *console, line *kong.Context) error {
 	for _, p := range append(sides[0].Problems, sides[1].Problems...) {
 		out.Errors = append(out.Errors, fileError{p.Path, p.Message})
 	}
-	switch cmd.Output {
-	case "json":
+	if cmd.Output == "json" {
 		err = c.json(out)
-	case "markdown":
-		err = view.Diff(d, out.Errors == nil).WriteMarkdown(c.out)
-	default:
-		err = view.Diff(d, out.Errors == nil).WriteText(c.out)
+	} else {
+		err = c.show(view.Diff(d, out.Errors == nil), cmd.Output)
 	}
 	var doubt error
 	if out.Errors != nil || len(sides[0].Components)+len(sides[1].Components) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
+	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/inventory"
 )
@@ -35,6 +36,14 @@ func (c *console) json(value any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// show writes a document as Markdown, or else for a terminal.
+func (c *console) show(doc *view.Doc, as format) error {
+	if as == "markdown" {
+		return doc.WriteMarkdown(c.out)
+	}
+	return doc.WriteText(c.out)
 }
 
 // sourceFlags say where software is read from.
@@ -80,8 +89,11 @@ func (f *judgeFlags) options(source *sourceFlags) (inventory.Options, error) {
 
 // misspelt returns the runtime's variable that a name is a slip of the hand away from, if any.
 func misspelt(name string) string {
+	if isGPUVariable(name) {
+		return ""
+	}
 	for _, known := range compat.VariableNames() {
-		if !isGPUVariable(name) && levenshtein.ComputeDistance(name, known) <= 2 {
+		if levenshtein.ComputeDistance(name, known) <= 2 {
 			return known
 		}
 	}

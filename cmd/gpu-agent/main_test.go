@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,6 +55,6 @@ func TestScripts(t *testing.T) {
 				}
 			},
 		},
-		UpdateScripts: os.Getenv("GPU_AGENT_UPDATE") == "1",
+		UpdateScripts: testenv.Updating(),
 	})
 }

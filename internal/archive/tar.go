@@ -38,8 +38,8 @@ func (l *Loader[T]) eachMember(ctx context.Context, r io.Reader, visit visitor) 
 		if err = errors.Join(err, ctx.Err(), limits.Check("the number of members", count, limits.ArchiveMembers)); err != nil {
 			return err
 		}
-		if err := limits.Check(fmt.Sprintf("the size of %.200q", h.Name), h.Size, limits.MemberBytes); err != nil {
-			return err
+		if uint64(h.Size) > limits.MemberBytes { // only then is its name worth quoting
+			return limits.Check(fmt.Sprintf("the size of %.200q", h.Name), h.Size, limits.MemberBytes)
 		}
 		content.reset(archive)
 		data := io.NewSectionReader(&content, 0, h.Size)

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -101,11 +102,26 @@ func Captures(t testing.TB) []string {
 	return names
 }
 
-// Build builds gpu-agent into a folder, as it is released, and returns its path.
-func Build(t testing.TB, dir string) string {
+// Scratch is a folder that lasts for as long as Main runs.
+var Scratch string
+
+// Main is the TestMain of a package that uses Scratch or Program.
+func Main(m *testing.M) {
+	Scratch = Must(os.MkdirTemp("", "gpu-agent-test"))
+	m.Run()
+	_ = os.RemoveAll(Scratch)
+}
+
+var build sync.Once
+
+// Program builds gpu-agent once, as it is released, and returns its path.
+func Program(t testing.TB) string {
 	t.Helper()
-	path := filepath.Join(dir, "gpu-agent")
-	Run(t, "env", "CGO_ENABLED=0", "go", "build", "-C", Repo(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/gpu-agent")
+	Integration(t)
+	path := filepath.Join(Scratch, "gpu-agent")
+	build.Do(func() {
+		Run(t, "env", "CGO_ENABLED=0", "go", "build", "-C", Repo(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/gpu-agent")
+	})
 	return path
 }
 

@@ -14,10 +14,7 @@ import (
 )
 
 // Judged is the result of a check. The first stack decides the verdict.
-type Judged struct {
-	Verdict compat.Verdict
-	Stacks  []JudgedStack
-}
+type Judged struct{ Stacks []JudgedStack }
 
 // JudgedStack is one stack on every machine.
 type JudgedStack struct {
