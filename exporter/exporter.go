@@ -4,10 +4,21 @@ package exporter
 
 import (
 	"context"
+	"time"
 
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 )
 
-// A Publisher keeps labels in place until its context ends. It takes each new set from the
-// channel, and reports the outcome of each attempt.
-type Publisher func(ctx context.Context, labels <-chan nodelabel.Labels, report func(error))
+// Update is what a Publisher should show. One is sent whenever the labels or the health change.
+type Update struct {
+	State  *nodelabel.State
+	Labels nodelabel.Labels
+}
+
+// ReportInterval is how often a Publisher reports even if it has nothing to do.
+const ReportInterval = 5 * time.Second
+
+// A Publisher keeps the latest update in place until its context ends. It reports the outcome of
+// each attempt, and from its first update on at least once every ReportInterval. One that stops
+// reporting is taken to be blocked, and shows as a failing task. It may report from any goroutine.
+type Publisher func(ctx context.Context, updates <-chan Update, report func(error))

@@ -25,7 +25,7 @@ const (
 // NFDFile returns a Publisher for a feature file of Node Feature Discovery. The file stays when
 // the agent stops, so that labels survive a restart, and expires if the agent stays away.
 func NFDFile(path string) Publisher {
-	return func(ctx context.Context, updates <-chan nodelabel.Labels, report func(error)) {
+	return func(ctx context.Context, updates <-chan Update, report func(error)) {
 		file := featureFile{path: path}
 		check := time.NewTicker(nfdCheck)
 		defer check.Stop()
@@ -35,7 +35,8 @@ func NFDFile(path string) Publisher {
 			select {
 			case <-ctx.Done():
 				return
-			case want = <-updates:
+			case update := <-updates:
+				want = update.Labels
 			case <-check.C:
 			case now := <-touch:
 				_ = os.Chtimes(path, now, now) // NFD's next rescan sees the file in any case

@@ -18,7 +18,7 @@ func TestNFDFile(t *testing.T) {
 	path := dir + "/gpu-agent"
 	// The clock of synctest starts at midnight on 1 January 2000.
 	synctest.Test(t, func(t *testing.T) {
-		updates := make(chan nodelabel.Labels)
+		updates := make(chan exporter.Update)
 		var writes atomic.Int32
 		go exporter.NFDFile(path)(t.Context(), updates, func(error) { writes.Add(1) })
 		expect := func(what string, wantWrites int32, wantText string) {
@@ -29,14 +29,14 @@ func TestNFDFile(t *testing.T) {
 			testenv.Equal(t, what+": files", len(testenv.Must(os.ReadDir(dir))), 1)
 		}
 
-		updates <- nodelabel.Labels{"gpu-agent/b": "2", "gpu-agent/a": "1"}
+		updates <- exporter.Update{Labels: nodelabel.Labels{"gpu-agent/b": "2", "gpu-agent/a": "1"}}
 		time.Sleep(9 * time.Minute)
 		expect("written", 1, "# +expiry-time=2000-01-01T00:30:00Z\ngpu-agent/a=1\ngpu-agent/b=2\n")
 
 		time.Sleep(2 * time.Minute)
 		expect("renewed", 2, "# +expiry-time=2000-01-01T00:40:00Z\ngpu-agent/a=1\ngpu-agent/b=2\n")
 
-		updates <- nodelabel.Labels{}
+		updates <- exporter.Update{Labels: nodelabel.Labels{}}
 		expect("emptied", 3, "# +expiry-time=2000-01-01T00:41:00Z\n")
 
 		testenv.Check(t, os.Remove(path))

@@ -28,7 +28,7 @@ var errContested = errors.New("something else keeps changing this Node's labels:
 // NodeLabels returns a Publisher for one Node. It watches that Node alone, writes only when its
 // labels differ from those wanted, and leaves them there when it stops.
 func NodeLabels(client *kube.Client, name string, amd bool) Publisher {
-	return func(ctx context.Context, updates <-chan nodelabel.Labels, report func(error)) {
+	return func(ctx context.Context, updates <-chan Update, report func(error)) {
 		p := nodePublisher{
 			client:  client,
 			name:    name,
@@ -47,7 +47,7 @@ type nodePublisher struct {
 	client  *kube.Client
 	name    string
 	amd     bool
-	updates <-chan nodelabel.Labels
+	updates <-chan Update
 	report  func(error)
 	retry   *backoff.ExponentialBackOff
 	repairs *rate.Limiter
@@ -95,7 +95,8 @@ func (p *nodePublisher) follow(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case p.want = <-p.updates:
+		case update := <-p.updates:
+			p.want = update.Labels
 		case event, open := <-events:
 			if !open {
 				return nil
@@ -112,7 +113,8 @@ func (p *nodePublisher) follow(ctx context.Context) error {
 func (p *nodePublisher) reconcile(ctx context.Context) error {
 	// An update may have waited through an outage. Take it first, so as not to write stale labels.
 	select {
-	case p.want = <-p.updates:
+	case update := <-p.updates:
+		p.want = update.Labels
 	default:
 	}
 	if p.want == nil {

@@ -49,8 +49,8 @@ func startPublisher(t *testing.T, have map[string]string, want nodelabel.Labels)
 		"clusters": [{"name": "c", "cluster": {"server": %q}}]
 	}`, server.URL))
 	publish := exporter.NodeLabels(testenv.Must(kube.New(kubeconfig, "test")), "n", false)
-	updates := make(chan nodelabel.Labels, 1)
-	updates <- want
+	updates := make(chan exporter.Update, 1)
+	updates <- exporter.Update{Labels: want}
 	var running sync.WaitGroup
 	running.Go(func() { publish(t.Context(), updates, api.keepFailure) })
 	t.Cleanup(running.Wait)

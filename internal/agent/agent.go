@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
-	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 )
 
 const (
@@ -60,12 +59,12 @@ func (a *Agent) Run(ctx context.Context) {
 	a.heartbeat.Store(time.Now().UnixNano())
 	tasks := a.Server.Tasks
 
-	var publishers []chan nodelabel.Labels
+	var publishers []chan exporter.Update
 	for name, publish := range a.Publishers {
-		labels := make(chan nodelabel.Labels, 1)
-		publishers = append(publishers, labels)
+		updates := make(chan exporter.Update, 1)
+		publishers = append(publishers, updates)
 		report := func(err error) { tasks.Report(name, err) }
-		running.Go(func() { publish(ctx, labels, report) })
+		running.Go(func() { publish(ctx, updates, report) })
 	}
 
 	// Run does not wait for this goroutine, since a read from a dead network mount never returns.

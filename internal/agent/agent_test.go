@@ -45,12 +45,12 @@ func startAgent(t *testing.T, root string, stacks map[string][]string) *runningA
 	return a
 }
 
-func (a *runningAgent) keepLabels(ctx context.Context, updates <-chan nodelabel.Labels, report func(error)) {
+func (a *runningAgent) keepLabels(ctx context.Context, updates <-chan exporter.Update, report func(error)) {
 	for {
 		select {
-		case labels := <-updates:
+		case update := <-updates:
 			report(nil)
-			a.latest.Store(&labels)
+			a.latest.Store(&update.Labels)
 		case <-ctx.Done():
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/software"
@@ -17,7 +18,7 @@ type loop struct {
 	hardware     hardwareWatcher
 	software     *softwareWatcher
 	deviceEvents <-chan struct{}
-	publishers   []chan nodelabel.Labels
+	publishers   []chan exporter.Update
 
 	stacks      []*software.Stack
 	stacksFresh bool // the stacks were read since the start, or since the last Reload
@@ -99,7 +100,7 @@ func (l *loop) publish() {
 	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, l.faults)
 	l.Server.Publish(l.hardware.root, state)
 	l.published.Store(true)
-	l.publishLabels(state.Labels(l.Server.AMDLabels))
+	l.publishLabels(state)
 	if l.settling && l.stacksFresh {
 		l.settling = false
 		l.Settled()
@@ -109,7 +110,8 @@ func (l *loop) publish() {
 }
 
 // publishLabels logs the labels and sends them to the publishers, unless they have them already.
-func (l *loop) publishLabels(labels nodelabel.Labels) {
+func (l *loop) publishLabels(state *nodelabel.State) {
+	labels := state.Labels(l.Server.AMDLabels)
 	switch {
 	case l.labels == nil:
 		l.Log.Info("judged",
@@ -124,7 +126,7 @@ func (l *loop) publishLabels(labels nodelabel.Labels) {
 	}
 	l.labels = labels
 	for _, publisher := range l.publishers {
-		sendLatest(publisher, labels)
+		sendLatest(publisher, exporter.Update{State: state, Labels: labels})
 	}
 }
 
