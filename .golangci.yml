@@ -94,11 +94,25 @@ linters:
             - github.com/gpu-agent/gpu-agent/isa
             - github.com/gpu-agent/gpu-agent/software
           deny: *ours
+        health:
+          files: ["**/internal/health/*.go", "!$test"]
+          list-mode: strict # and so no I/O
+          allow: [cmp, fmt, maps, slices, strings, time, github.com/gpu-agent/gpu-agent/topology]
+        monitor:
+          files: ["**/internal/health/monitor/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gpu-agent/gpu-agent/internal/health
+            - github.com/gpu-agent/gpu-agent/internal/sysfs
+            - github.com/gpu-agent/gpu-agent/internal/telemetry
+            - github.com/gpu-agent/gpu-agent/topology
+          deny: *ours
         labels:
           files: ["**/internal/nodelabel/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/gpu-agent/gpu-agent/compat
+            - github.com/gpu-agent/gpu-agent/internal/health$
             - github.com/gpu-agent/gpu-agent/isa
             - github.com/gpu-agent/gpu-agent/software
             - github.com/gpu-agent/gpu-agent/topology

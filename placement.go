@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/software"
 	"github.com/gpu-agent/gpu-agent/topology"
@@ -133,7 +134,8 @@ func distinctLabels(machines []*compat.Machine) []nodelabel.Labels {
 	for _, machine := range machines {
 		if !seen[machine.Host] {
 			seen[machine.Host] = true
-			all = append(all, nodelabel.NewState(machine.Host, machine.Err, nil, nil).Labels(amdLabels))
+			state := nodelabel.NewState(machine.Host, machine.Err, nil, health.OfTopology(machine.Host))
+			all = append(all, state.Labels(amdLabels))
 		}
 	}
 	return all

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
@@ -36,7 +37,7 @@ func serve(t *testing.T, root *sysfs.Snapshot, files specimen.Tree) (scrape func
 		Tasks:   &exporter.Tasks{Log: slog.New(slog.DiscardHandler)},
 	}
 	server.Sampler.SetHost(root, host)
-	server.Publish(root, nodelabel.NewState(host, nil, []*software.Stack{stack}, nil))
+	server.Publish(root, nodelabel.NewState(host, nil, []*software.Stack{stack}, health.OfTopology(host)))
 	mux := http.NewServeMux()
 	server.Register(mux)
 	return func() string {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/software"
 	"github.com/gpu-agent/gpu-agent/topology"
@@ -55,9 +56,9 @@ func (s *Server) status() *status {
 	if state.HostErr != nil {
 		st.Error = state.HostErr.Error()
 	}
-	for _, card := range state.Host.Cards() {
-		if fault := state.Fault(card); fault != "" {
-			st.Faults[card.PCI] = fault
+	for _, card := range state.Health.Cards {
+		if card.Status == health.Unhealthy {
+			st.Faults[card.PCI] = card.Reason
 		}
 	}
 	for _, stack := range state.Stacks {

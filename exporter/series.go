@@ -3,6 +3,7 @@ package exporter
 import (
 	"cmp"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/topology"
@@ -56,11 +58,14 @@ func (f *families) addDevices(gpus []topology.GPU) {
 	}
 }
 
-// addHealth is apart from addState, since the scrape that finds a fault should show it.
+// addHealth adds a series for each card, even one that is missing.
 func (f *families) addHealth(s *nodelabel.State) {
-	for _, card := range s.Host.Cards() {
-		fault := s.Fault(card)
-		f.add(gpuHealthy, oneIf(fault == ""), card.PCI, cmp.Or(fault, "ok"))
+	for _, card := range s.Health.Cards {
+		value := oneIf(card.Status == health.Healthy)
+		if card.Status == health.Unknown {
+			value = math.NaN()
+		}
+		f.add(gpuHealthy, value, card.PCI, card.Reason)
 	}
 }
 

@@ -105,9 +105,7 @@ func (s *Server) takeSample(current *published) []*dto.MetricFamily {
 	}
 	s.Tasks.Report("telemetry", errs...)
 
-	state := *current.State
-	state.Faults = s.Sampler.Faults()
-	f.addHealth(&state)
+	f.addHealth(current.State)
 
 	users, err := telemetry.Users(current.root, current.Host)
 	s.Tasks.Report("processes", err)

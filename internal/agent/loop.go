@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/software"
@@ -97,7 +98,8 @@ func (l *loop) publish() {
 	if !l.stacksFresh && !l.published.Load() {
 		return
 	}
-	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, l.faults)
+	report := health.OfTopology(l.hardware.host).WithFaults(l.faults)
+	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, report)
 	l.Server.Publish(l.hardware.root, state)
 	l.published.Store(true)
 	l.publishLabels(state)

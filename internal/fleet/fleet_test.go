@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/codeobj/parse"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -124,7 +125,7 @@ func TestPlacementAndCheckNeverDisagree(t *testing.T) {
 		p := fleet.Place(stack, machines, false)
 		for i, result := range fleet.Check(machines, stack) {
 			m := machines[i]
-			labels := nodelabel.NewState(m.Host, nil, nil, nil).Labels(false)
+			labels := nodelabel.NewState(m.Host, nil, nil, health.OfTopology(m.Host)).Labels(false)
 			want := result.EveryGPU().OK()
 			byAffinity, byConstraint := selects(p, labels)
 			byLabels := compat.Judge(nodelabel.Machine("", labels, nil), stack).EveryGPU().OK()

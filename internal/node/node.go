@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
@@ -32,7 +33,8 @@ func (s *Software) State(ctx context.Context, machine *compat.Machine, root fs.F
 		sampler.SetHost(root, machine.Host)
 		sampler.CountErrors()
 	}
-	return nodelabel.NewState(machine.Host, machine.Err, stacks, sampler.Faults()), nil
+	report := health.OfTopology(machine.Host).WithFaults(sampler.Faults())
+	return nodelabel.NewState(machine.Host, machine.Err, stacks, report), nil
 }
 
 // Unreadable returns all that could not be read of a node's GPUs and software, or nil.

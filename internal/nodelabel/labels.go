@@ -1,11 +1,13 @@
 package nodelabel
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
@@ -64,10 +66,10 @@ func (l Labels) Lines() string {
 }
 
 // Labels returns the node's labels, with those of AMD's labeller if asked. A node with no AMD
-// GPU has none.
+// GPU has none, unless it ought to have a GPU.
 func (s *State) Labels(amd bool) Labels {
 	l := Labels{}
-	if len(s.Host.GPUs) == 0 && s.HostErr == nil {
+	if len(s.Host.GPUs) == 0 && s.HostErr == nil && s.Health.Expected == 0 {
 		return l
 	}
 	l.set(KeyState, s.condition())
@@ -90,17 +92,15 @@ func (s *State) Labels(amd bool) Labels {
 	return l
 }
 
-// condition returns "ready", or the first thing that is wrong.
+// condition returns "ready", the gravest thing that is wrong, or "unknown".
 func (s *State) condition() string {
 	if s.HostErr != nil {
 		return string(topology.Unreadable)
 	}
-	for i := range s.Host.GPUs {
-		if fault := s.Fault(&s.Host.GPUs[i]); fault != "" {
-			return fault
-		}
+	if s.Health.Status != health.Healthy {
+		return cmp.Or(s.Health.Reason, health.ReasonUnknown)
 	}
-	if len(s.Host.ComputeGPUs()) == 0 {
+	if len(s.Host.GPUs) > 0 && len(s.Host.ComputeGPUs()) == 0 {
 		return string(s.Host.GPUs[0].State)
 	}
 	return string(topology.Ready)

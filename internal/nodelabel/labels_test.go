@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
@@ -18,7 +19,7 @@ import (
 
 func ExampleState_Labels() {
 	host, _ := topology.ParseGPUs("gfx1100,gfx1036")
-	labels := nodelabel.NewState(host, nil, nil, nil).Labels(false)
+	labels := nodelabel.NewState(host, nil, nil, health.OfTopology(host)).Labels(false)
 	fmt.Println(labels[nodelabel.KeyTarget])
 	// Output: gfx1036_gfx1100
 }
@@ -26,7 +27,7 @@ func ExampleState_Labels() {
 // labelsOf returns the labels of a snapshot, or of a folder that holds sys/.
 func labelsOf(path string, amd bool) nodelabel.Labels {
 	host, err := topology.Discover(testenv.Must(sysfs.Open(path)))
-	return nodelabel.NewState(host, err, nil, nil).Labels(amd)
+	return nodelabel.NewState(host, err, nil, health.OfTopology(host)).Labels(amd)
 }
 
 func TestLabels(t *testing.T) {
@@ -109,7 +110,7 @@ func TestEveryLabelIsValid(t *testing.T) {
 		host.GPUs[0].Name = noise()
 		host.GPUs[0].ComputePartition = noise()
 		host.GPUs = host.GPUs[:1+random.IntN(2)]
-		state := nodelabel.NewState(host, nil, []*software.Stack{{Name: noise()}}, nil)
+		state := nodelabel.NewState(host, nil, []*software.Stack{{Name: noise()}}, health.OfTopology(host))
 		for key, value := range state.Labels(true) {
 			complaints := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
 			if len(complaints) > 0 {
