@@ -11,7 +11,8 @@ import (
 // discovery is the work of one call of Discover.
 type discovery struct {
 	root    fs.FS
-	cards   []GPU  // as PCI describes them
+	cards   []GPU // as PCI describes them
+	known   *cardMemory
 	noretry string // amdgpu's module parameter
 
 	noKFD       bool
@@ -27,12 +28,21 @@ type discovery struct {
 // The host is never nil. With an error it holds what could be read, and may lack GPUs.
 func Discover(root fs.FS) (*Host, error) {
 	nodes, kfdErr := kfd.Nodes(root)
+	return discover(root, nodes, kfdErr, newCardMemory())
+}
+
+// discover joins KFD's nodes with the cards. It takes from known what need not be read, and adds to it.
+func discover(root fs.FS, nodes []kfd.Node, kfdErr error, known *cardMemory) (*Host, error) {
 	cards, pciErr := readCards(root)
 	d := discovery{
 		root:    root,
 		cards:   cards,
+		known:   known,
 		noretry: attr.Text(root, "sys/module/amdgpu/parameters/noretry"),
 		noKFD:   errors.Is(kfdErr, fs.ErrNotExist),
+	}
+	for i := range cards {
+		d.addModes(&cards[i])
 	}
 	errs := []error{pciErr}
 	switch {
@@ -44,10 +54,6 @@ func Discover(root fs.FS) (*Host, error) {
 	}
 
 	errs = append(errs, d.addNodes(nodes)...)
-	if d.hiddenNodes > 0 {
-		// Now only a card's partition mode tells how many devices it has.
-		errs = append(errs, refusedModes(root, cards)...)
-	}
 	d.addLinks(nodes)
 	d.addCardsWithoutNodes()
 

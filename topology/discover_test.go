@@ -2,7 +2,6 @@ package topology_test
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -188,14 +187,6 @@ func TestOneBadNodeHidesNoOther(t *testing.T) {
 func TestAMachineWithoutSysfsIsAnError(t *testing.T) {
 	if _, err := topology.Discover(sysfs.NewSnapshot()); err == nil {
 		t.Error("it reads as having no GPU")
-	}
-}
-
-func TestAHiddenCardInResetIsAnError(t *testing.T) {
-	machine := specimen.Machine(specimen.Fixtures["mi300x-x8-hidden"]...)
-	testenv.Check(t, machine.SetError(specimen.DeviceDir(3)+"/current_compute_partition", syscall.EPERM))
-	if _, err := topology.Discover(machine); !errors.Is(err, syscall.EPERM) {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -44,7 +44,7 @@ func (d *discovery) gpuOf(node *kfd.Node) GPU {
 	g.Hive = d.hiveNumber(node.HiveID)
 	g.setTarget(node, reported)
 	g.setIdentity(node)
-	g.setSizes(node)
+	g.setSizes(node, d.partitionsOf(&g))
 	g.Retry = d.retryOf(&g)
 	if !node.SVM() && g.Retry != RetryIrrelevant {
 		g.Retry = RetryNever
@@ -91,7 +91,8 @@ func (g *GPU) setIdentity(node *kfd.Node) {
 	}
 }
 
-func (g *GPU) setSizes(node *kfd.Node) {
+// setSizes takes the sizes from a node whose card can have the given number of partitions.
+func (g *GPU) setSizes(node *kfd.Node, partitions int) {
 	if node.SIMDPerCU != 0 {
 		g.ComputeUnits = int(node.SIMDCount / node.SIMDPerCU)
 	}
@@ -102,7 +103,7 @@ func (g *GPU) setSizes(node *kfd.Node) {
 	switch {
 	case g.IsIntegrated():
 		g.ComputePoolBytes = node.MemoryBytes
-	case node.MemoryBytes != 0 || partitionsOf(g) > 1:
+	case node.MemoryBytes != 0 || partitions > 1:
 		g.VRAMBytes = node.MemoryBytes
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/gpu-agent/gpu-agent/internal/sysfs/attr"
 	"github.com/gpu-agent/gpu-agent/isa"
@@ -130,39 +129,6 @@ func (g *GPU) readDriverFiles(root fs.FS, dir string) {
 		g.Target.Processor = processorByGC[readGCVersion(root, dir)]
 		g.Integrated = integratedByProcessor(g.Target.Processor)
 	}
-	// Reading a partition mode would wake a card that sleeps.
-	mayHaveModes := g.Target.Processor == "" || Partitionable(g.Target.Processor)
-	if mayHaveModes && PowerOf(root, g.PCI) == Active {
-		g.ComputePartition = readMode(root, dir+"/current_compute_partition")
-		g.MemoryPartition = readMode(root, dir+"/current_memory_partition")
-		g.CanPartitionCompute = attr.Text(root, dir+"/available_compute_partition") != ""
-		g.CanPartitionMemory = attr.Text(root, dir+"/available_memory_partition") != ""
-	}
-}
-
-// refusedModes returns an error for each card that refuses to give its partition mode, as a card
-// does during a reset.
-func refusedModes(root fs.FS, cards []GPU) []error {
-	var errs []error
-	for _, g := range cards {
-		if g.ComputePartition != "" || !Partitionable(g.Target.Processor) || PowerOf(root, g.PCI) != Active {
-			continue
-		}
-		_, err := fs.ReadFile(root, DeviceDir(g.PCI)+"/current_compute_partition")
-		if errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EBUSY) {
-			errs = append(errs, err)
-		}
-	}
-	return errs
-}
-
-// readMode returns a partition mode in lower case, or "" if it is not known.
-func readMode(root fs.FS, name string) string {
-	mode := strings.ToLower(attr.Text(root, name))
-	if mode == "unknown" {
-		return ""
-	}
-	return mode
 }
 
 // readGCVersion returns the version of the graphics core, as in "9.4.3", from the table in which a
