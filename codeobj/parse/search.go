@@ -26,7 +26,7 @@ func (s span) search(patterns []string, visit func(pattern string, rest span) (u
 
 	for s.size > 0 {
 		chunk := buffer[:min(chunkSize, s.size)]
-		if _, err := s.src.ReadAt(chunk, s.base); err != nil {
+		if err := s.src.readOverGaps(chunk, s.base); err != nil {
 			return err
 		}
 		// A pattern may lie across the end of the chunk, so its last bytes are left to the next one.

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -51,7 +52,20 @@ func (s *source) ReadAt(data []byte, offset int64) (int, error) {
 	if n == len(data) {
 		return n, nil
 	}
-	end := offset + int64(n)
+	return n, s.fail(offset+int64(n), err)
+}
+
+// readOverGaps is ReadAt for a search, which has nothing to find inside a code object.
+func (s *source) readOverGaps(data []byte, offset int64) error {
+	n, err := s.r.ReadAt(data, offset)
+	if n == len(data) || errors.Is(err, ErrGap) {
+		return nil
+	}
+	return s.fail(offset+int64(n), err)
+}
+
+// fail records and returns the error of a read that ended too early.
+func (s *source) fail(end int64, err error) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF, as of a lost connection, says more
 		err = fmt.Errorf("cut short: the data ends at offset %d", end)
 	} else {
@@ -60,7 +74,7 @@ func (s *source) ReadAt(data []byte, offset int64) (int, error) {
 	if s.failure == nil {
 		s.failure = err
 	}
-	return n, err
+	return err
 }
 
 // blame returns the source's own failure if it had one, and else the parser's error. A decoder may

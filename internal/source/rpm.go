@@ -36,7 +36,7 @@ func (r *reader) rpmMembers(pkg *rpm.Package) (facts.Layer, error) {
 		return nil, err
 	}
 	defer expanded.Close()
-	var content spool
+	content := r.newSpool()
 	defer content.close()
 	var members facts.Layer
 	err = pkg.Each(expanded, func(entry rpm.Entry) error {
@@ -46,7 +46,7 @@ func (r *reader) rpmMembers(pkg *rpm.Package) (facts.Layer, error) {
 			}
 		}
 		content.reset(entry.Content)
-		members = append(members, r.rpmEntry(entry, io.NewSectionReader(&content, 0, entry.Size))...)
+		members = append(members, r.rpmEntry(entry, io.NewSectionReader(content, 0, entry.Size))...)
 		return nil
 	})
 	if err != nil {

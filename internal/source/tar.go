@@ -88,7 +88,7 @@ type tarEntry struct {
 func (r *reader) eachTarEntry(stream *tarStream, visit func(tarEntry) error) error {
 	defer stream.Close()
 	archive := tar.NewReader(stream)
-	var content spool
+	content := r.newSpool()
 	defer content.close()
 	for count := 1; ; count++ {
 		header, err := archive.Next()
@@ -107,8 +107,8 @@ func (r *reader) eachTarEntry(stream *tarStream, visit func(tarEntry) error) err
 			entry.content = io.NewSectionReader(stream.inPlace, start, header.Size)
 		} else {
 			content.reset(archive)
-			entry.spool = &content
-			entry.content = io.NewSectionReader(&content, 0, header.Size)
+			entry.spool = content
+			entry.content = io.NewSectionReader(content, 0, header.Size)
 		}
 		if err := visit(entry); err != nil {
 			return err

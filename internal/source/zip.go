@@ -38,14 +38,14 @@ func (r *reader) zip(file *io.SectionReader) (*facts.Archive, error) {
 	var workers sync.WaitGroup
 	for range r.zipWorkers() {
 		workers.Go(func() {
-			var content spool
+			content := r.newSpool()
 			defer content.close()
 			for r.ctx.Err() == nil {
 				i := int(next.Add(1)) - 1
 				if i >= len(members) {
 					return
 				}
-				members[i] = r.zipMember(archive.File[i], &content)
+				members[i] = r.zipMember(archive.File[i], content)
 			}
 		})
 	}
