@@ -167,7 +167,7 @@ linters:
           deny:
             - {pkg: github.com/gpu-agent/gpu-agent/internal/placer, desc: only gpu-placer links it}
             - {pkg: k8s.io/client-go/kubernetes, desc: only gpu-placer links typed clients}
-            - {pkg: k8s.io/client-go/tools/cache, desc: only gpu-placer links informers}
+            - {pkg: k8s.io/client-go/informers, desc: only gpu-placer links typed informers}
         exporter:
           files: ["**/exporter/*.go", "!$test"]
           list-mode: lax

@@ -24,7 +24,7 @@ type labelPatch = map[string]*string
 // real server would not allow.
 type fakeAPI struct {
 	t      *testing.T
-	events chan kube.Node
+	events chan kube.Metadata
 
 	mu      sync.Mutex
 	version int
@@ -35,7 +35,7 @@ type fakeAPI struct {
 
 // startPublisher runs a publisher against a Node that has some labels, and gives it those it is to want.
 func startPublisher(t *testing.T, have map[string]string, want nodelabel.Labels) *fakeAPI {
-	api := &fakeAPI{t: t, events: make(chan kube.Node, 100), version: 1, labels: have}
+	api := &fakeAPI{t: t, events: make(chan kube.Metadata, 100), version: 1, labels: have}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/v1/nodes/n", api.serveNode)
 	mux.HandleFunc("PATCH /api/v1/nodes/n", api.servePatch)
@@ -65,14 +65,14 @@ func (api *fakeAPI) keepFailure(err error) {
 	}
 }
 
-func (api *fakeAPI) node() kube.Node {
+func (api *fakeAPI) node() kube.Metadata {
 	api.mu.Lock()
 	defer api.mu.Unlock()
-	return kube.Node{Name: "n", Labels: maps.Clone(api.labels), ResourceVersion: strconv.Itoa(api.version)}
+	return kube.Metadata{Name: "n", Labels: maps.Clone(api.labels), ResourceVersion: strconv.Itoa(api.version)}
 }
 
 // edit makes a new version of the Node, and returns it.
-func (api *fakeAPI) edit(patch labelPatch) kube.Node {
+func (api *fakeAPI) edit(patch labelPatch) kube.Metadata {
 	api.mu.Lock()
 	api.version++
 	for key, value := range patch {
@@ -103,13 +103,15 @@ func (api *fakeAPI) servePatch(w http.ResponseWriter, r *http.Request) {
 }
 
 func (api *fakeAPI) serveWatch(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
 	for {
 		_ = http.NewResponseController(w).Flush()
 		select {
 		case <-r.Context().Done():
 			return
 		case node := <-api.events:
-			event := map[string]any{"type": "MODIFIED", "object": map[string]any{"metadata": node}}
+			object := map[string]any{"apiVersion": "v1", "kind": "Node", "metadata": node}
+			event := map[string]any{"type": "MODIFIED", "object": object}
 			_ = json.NewEncoder(w).Encode(event)
 		}
 	}
@@ -148,7 +150,7 @@ func TestAnEventFromBeforeOurPatchIsIgnored(t *testing.T) {
 
 	// The watch's first event comes late. A publisher that believed it would write the count again,
 	// before it came to the next event.
-	api.events <- kube.Node{Name: "n", ResourceVersion: "1"}
+	api.events <- kube.Metadata{Name: "n", ResourceVersion: "1"}
 	api.events <- api.edit(labelPatch{"gpu-agent/stray": new("1")})
 	testenv.Equal(t, "the next patch", api.awaitPatch(2), labelPatch{"gpu-agent/stray": nil})
 }

@@ -54,8 +54,9 @@ func (f *nodeFlags) software(host string, options ...gpuagent.Option) (*node.Sof
 type labelsFlags struct {
 	machine machineFlags
 	nodeFlags
-	remove bool
-	output string
+	remove   bool
+	allNodes bool
+	output   string
 }
 
 func newLabelsCommand(c *console) *cobra.Command {
@@ -66,12 +67,13 @@ func newLabelsCommand(c *console) *cobra.Command {
 		Example: `  gpu-agent labels
   gpu-agent labels --stack torch=/opt/venv
   gpu-agent labels -o slurm
-  gpu-agent labels --remove --node-name gpu-07`,
+  gpu-agent labels --remove --node-name gpu-07
+  gpu-agent labels --remove --all-nodes`,
 		Args:    exactly(),
 		PreRunE: func(command *cobra.Command, _ []string) error { return f.check(command.Flags()) },
 		RunE: func(command *cobra.Command, _ []string) error {
 			if f.remove {
-				return f.removeLabels(command.Context())
+				return f.removeFromNodes(command.Context(), c)
 			}
 			return f.printLabels(command.Context(), c)
 		},
@@ -79,7 +81,9 @@ func newLabelsCommand(c *console) *cobra.Command {
 	flags := command.Flags()
 	f.machine.addTo(flags)
 	f.addTo(flags)
-	switchFlag(flags, &f.remove, "remove", "Remove our labels from the Node of --node-name, and print nothing.")
+	switchFlag(flags, &f.remove, "remove",
+		"Remove our labels and our condition from the Node of --node-name, and print nothing.")
+	switchFlag(flags, &f.allNodes, "all-nodes", "With --remove: every Node of the cluster.")
 	outputFlag(command, &f.output, "table (key=value lines), json, or slurm for node features.",
 		formatTable, formatJSON, formatSlurm)
 	return command
@@ -88,13 +92,17 @@ func newLabelsCommand(c *console) *cobra.Command {
 // check refuses the flags that do not go together.
 func (f *labelsFlags) check(flags *pflag.FlagSet) error {
 	if f.remove {
-		if f.nodeName == "" {
-			return call.Wrong("--remove needs --node-name")
+		if f.nodeName == "" && !f.allNodes {
+			return call.Wrong("--remove needs --node-name or --all-nodes")
+		}
+		if f.nodeName != "" && f.allNodes {
+			return call.Wrong("give --node-name or --all-nodes, not both")
 		}
 		forPrinting := slices.Concat([]string{"host", "gpu", "output"}, softwareFlagNames)
 		return refuseUnused(flags, "with --remove", forPrinting...)
 	}
-	err := refuseUnused(flags, "without --remove; 'gpu-agent serve' writes labels to a Node", "node-name", "kubeconfig")
+	err := refuseUnused(flags, "without --remove; 'gpu-agent serve' writes labels to a Node",
+		"node-name", "all-nodes", "kubeconfig")
 	if err != nil {
 		return err
 	}
@@ -138,22 +146,5 @@ func writeLabels(out io.Writer, labels nodelabel.Labels, format string) error {
 		return err
 	}
 	_, err := io.WriteString(out, labels.Lines())
-	return err
-}
-
-func (f *labelsFlags) removeLabels(ctx context.Context) error {
-	client, err := newKubeClient(f.kubeconfig)
-	if err != nil {
-		return err
-	}
-	current, err := client.Node(ctx, f.nodeName)
-	if err != nil {
-		return err
-	}
-	changes := nodelabel.Changes(current.Labels, nil, f.amdLabels)
-	if len(changes) == 0 {
-		return nil
-	}
-	_, err = client.PatchLabels(ctx, f.nodeName, changes)
 	return err
 }

@@ -91,8 +91,8 @@ func (f *fleetFlags) listNodes(ctx context.Context, add func(*compat.Machine)) e
 	if err != nil {
 		return err
 	}
-	err = client.EachNode(ctx, func(node kube.Node, capacity map[string]string) {
-		if machine := nodelabel.Machine(node.Name, node.Labels, capacity); machine != nil {
+	err = client.EachNode(ctx, func(node *kube.Node) {
+		if machine := nodelabel.Machine(node.Name, node.Labels, node.Status.Capacity); machine != nil {
 			add(machine)
 			f.clusterNodes++
 		}

@@ -21,6 +21,7 @@ import (
 type serveFlags struct {
 	host string
 	nodeFlags
+	nodeWrites    nodeWriteFlags
 	nfdFile       string
 	listenAddress string
 	webConfig     string
@@ -43,6 +44,7 @@ flag does. SIGHUP reads everything again.`,
 	flags := command.Flags()
 	textFlag(flags, &f.host, "host", "PATH", "A folder that holds sys/, or a snapshot file.")
 	f.addTo(flags)
+	f.nodeWrites.addTo(flags)
 	textFlag(flags, &f.nfdFile, "nfd-file", "FILE", "Write the labels to this feature file of Node Feature Discovery.")
 	textFlag(flags, &f.listenAddress, "web.listen-address", "HOST:PORT", "Where to serve metrics and the status page.")
 	textFlag(flags, &f.webConfig, "web.config.file", "FILE",
@@ -78,7 +80,7 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	publishers, err := f.publishers()
+	publishers, err := f.publishers(log)
 	if err != nil {
 		return nil, err
 	}
@@ -99,22 +101,16 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 }
 
 // publishers returns where the labels are written, by the name of the task.
-func (f *serveFlags) publishers() (map[string]exporter.Publisher, error) {
-	publishers := map[string]exporter.Publisher{}
+func (f *serveFlags) publishers(log *slog.Logger) (map[string]exporter.Publisher, error) {
+	publishers, err := f.nodeWrites.publishers(&f.nodeFlags, log)
+	if err != nil {
+		return nil, err
+	}
 	if f.nfdFile != "" {
 		if err := checkNFDFile(f.nfdFile); err != nil {
 			return nil, err
 		}
 		publishers["nfd-file"] = exporter.NFDFile(f.nfdFile)
-	}
-	if f.nodeName != "" {
-		client, err := newKubeClient(f.kubeconfig)
-		if err != nil {
-			return nil, err
-		}
-		publishers["node-labels"] = exporter.NodeLabels(client, f.nodeName, f.amdLabels)
-	} else if f.kubeconfig != "" {
-		return nil, call.Wrong("--kubeconfig has no effect without --node-name")
 	}
 	return publishers, nil
 }

@@ -1,32 +1,45 @@
-// Package kube is the little of the Kubernetes API that we use: the labels of Nodes. It takes
-// configuration, credentials and transport from client-go.
+// Package kube is the little of the Kubernetes API that we use: the labels and conditions of Nodes,
+// and Events about them.
+//
+// Requests, retries, paging and watches are client-go's. The types are our own, with only the fields
+// that we read, since linking those of k8s.io/api would slow the start of every command.
 package kube
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"net/url"
+	"log/slog"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 )
 
 const (
-	requestTimeout = 30 * time.Second
-	maxErrorBytes  = 64 << 10
+	// component is our name in a Node's managed fields, and as the source of an Event.
+	component = "gpu-agent"
+
+	requestTimeout      = 30 * time.Second
+	defaultWatchTimeout = 15 * time.Second
 )
 
 // Client talks to one API server.
 type Client struct {
-	http  *http.Client
-	nodes *url.URL
+	// WatchTimeout is how long the server may take to answer a watch. Change it before any use.
+	WatchTimeout time.Duration
+
+	rest *rest.RESTClient
 }
+
+// LogTo sends what client-go logs to a logger, and not straight to the standard error. It holds for
+// the whole process, and must be called before any Client is used.
+func LogTo(log *slog.Logger) { klog.SetSlogLogger(log) }
 
 // New returns a client for a kubeconfig. Without one it uses $KUBECONFIG, ~/.kube/config or the
 // pod's own service account.
@@ -40,60 +53,36 @@ func New(kubeconfig, userAgent string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	version := schema.GroupVersion{Version: "v1"}
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(version, &Node{})
+	metav1.AddToGroupVersion(scheme, version)
+
+	config.APIPath = "/api"
+	config.GroupVersion = &version
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent = userAgent
-	server, _, err := rest.DefaultServerUrlFor(config)
+	// Our callers pace themselves. The default of five requests a second would slow a list of many pages.
+	config.QPS = -1
+	client, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{http: client, nodes: server.JoinPath("api/v1/nodes")}, nil
+	return &Client{WatchTimeout: defaultWatchTimeout, rest: client}, nil
 }
 
-// request is one call of the API for Nodes.
-type request struct {
-	method string
-	node   string // "" for the list of all
-	accept string
-	query  url.Values
-	patch  []byte // a JSON merge patch, or nil
-}
-
-// open sends a request and returns the body of its answer. Any status but 200 is an error.
-func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	target := c.nodes.JoinPath(url.PathEscape(r.node))
-	target.RawQuery = r.query.Encode()
-	httpRequest, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.patch))
-	if err != nil {
-		return nil, err
-	}
-	httpRequest.Header.Set("Accept", r.accept)
-	if r.patch != nil {
-		httpRequest.Header.Set("Content-Type", "application/merge-patch+json")
-	}
-	response, err := c.http.Do(httpRequest)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK {
-		defer response.Body.Close()
-		var status struct{ Message string }
-		_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&status) // a proxy may send none
-		return nil, fmt.Errorf("the API server answered %s: %s", response.Status, status.Message)
-	}
-	return response.Body, nil
-}
-
-// call sends a request and decodes its answer into result.
-func (c *Client) call(ctx context.Context, r request, result any) error {
+// call sends a request, and decodes its answer into result.
+func call(ctx context.Context, request *rest.Request, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	answer, err := c.open(ctx, r)
+	answer := request.Do(ctx)
+	// Only Error gives the server's own words for a refusal.
+	if err := answer.Error(); err != nil {
+		return err
+	}
+	body, err := answer.Raw()
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
-	return json.NewDecoder(answer).Decode(result)
+	return json.Unmarshal(body, result)
 }

@@ -7,6 +7,10 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
+func atVersion(version string) *kube.Node {
+	return &kube.Node{Metadata: kube.Metadata{ResourceVersion: version}}
+}
+
 func TestOlderThan(t *testing.T) {
 	for _, c := range []struct {
 		name           string
@@ -23,7 +27,7 @@ func TestOlderThan(t *testing.T) {
 		{name: "not a number", version: "a1", other: "42", want: false},
 		{name: "the other is too long for a number", version: "42", other: "99999999999999999999999", want: false},
 	} {
-		got := kube.Node{ResourceVersion: c.version}.OlderThan(kube.Node{ResourceVersion: c.other})
+		got := atVersion(c.version).OlderThan(atVersion(c.other))
 		testenv.Equal(t, c.name, got, c.want)
 	}
 }
