@@ -161,6 +161,19 @@ linters:
             - github.com/gpu-agent/gpu-agent/software
             - github.com/gpu-agent/gpu-agent/topology
           deny: *ours
+        sockets:
+          files: ["**/internal/deviceid/*.go", "**/internal/podresources/*.go", "**/internal/healthsocket/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gpu-agent/gpu-agent/exporter
+            - github.com/gpu-agent/gpu-agent/internal/deviceid
+            - github.com/gpu-agent/gpu-agent/internal/health$
+            - github.com/gpu-agent/gpu-agent/internal/healthsocket/metricspb
+            - github.com/gpu-agent/gpu-agent/internal/nodelabel
+            - github.com/gpu-agent/gpu-agent/internal/podresources/kubeletpb
+            - github.com/gpu-agent/gpu-agent/internal/sysfs
+            - github.com/gpu-agent/gpu-agent/topology
+          deny: *ours
         agent-stays-small:
           files: ["$all", "!$test", "!**/internal/placer/*.go", "!**/cmd/gpu-placer/*.go"]
           list-mode: lax
@@ -168,6 +181,7 @@ linters:
             - {pkg: github.com/gpu-agent/gpu-agent/internal/placer, desc: only gpu-placer links it}
             - {pkg: k8s.io/client-go/kubernetes, desc: only gpu-placer links typed clients}
             - {pkg: k8s.io/client-go/informers, desc: only gpu-placer links typed informers}
+            - {pkg: google.golang.org/grpc, desc: connectrpc.com/connect speaks gRPC in less memory}
         exporter:
           files: ["**/exporter/*.go", "!$test"]
           list-mode: lax

@@ -10,7 +10,7 @@ import (
 func Metrics() []*telemetry.Metric {
 	ofNode := []*telemetry.Metric{
 		gpuCount, gpuInfo, gpuHealthy, partitionInfo, xgmiPeers, driverInfo,
-		stackVerdict, componentInfo, workloadBytes,
+		stackVerdict, componentInfo, workloadBytes, allocatedCount, allocationInfo,
 	}
 	ofAgent := []*telemetry.Metric{
 		buildInfo, taskErrors, taskFailing, lastSuccess, goroutines, ownMemory, ownFiles, ownCPU,

@@ -27,6 +27,8 @@ type Server struct {
 	AMDLabels bool
 	Sampler   *telemetry.Sampler
 	Tasks     *Tasks
+	// Allocations returns who has each device, and whether that is known. It may be nil.
+	Allocations func() ([]Allocation, bool)
 
 	current atomic.Pointer[published]
 
@@ -111,6 +113,7 @@ func (s *Server) takeSample(current *published) []*dto.MetricFamily {
 	s.Tasks.Report("processes", err)
 	f.addUsage(users)
 
+	f.addAllocations(s.allocations())
 	f.addTasks(s.Tasks)
 	f.addProcess()
 	return f.all

@@ -22,6 +22,7 @@ type serveFlags struct {
 	host string
 	nodeFlags
 	nodeWrites    nodeWriteFlags
+	sockets       socketFlags
 	nfdFile       string
 	listenAddress string
 	webConfig     string
@@ -46,6 +47,7 @@ flag does. SIGHUP reads everything again.`,
 	f.addTo(flags)
 	f.nodeWrites.addTo(flags)
 	textFlag(flags, &f.nfdFile, "nfd-file", "FILE", "Write the labels to this feature file of Node Feature Discovery.")
+	f.sockets.addTo(flags)
 	textFlag(flags, &f.listenAddress, "web.listen-address", "HOST:PORT", "Where to serve metrics and the status page.")
 	textFlag(flags, &f.webConfig, "web.config.file", "FILE",
 		"TLS and authentication, in the format of Prometheus's exporter toolkit.")
@@ -56,6 +58,9 @@ flag does. SIGHUP reads everything again.`,
 func (f *serveFlags) run(ctx context.Context, c *console) error {
 	a, err := f.newAgent(newLogger(c.log))
 	if err != nil {
+		return err
+	}
+	if err := f.sockets.addTasks(a); err != nil {
 		return err
 	}
 	if err := f.checkWeb(ctx); err != nil {

@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,13 @@ type Agent struct {
 
 	heartbeat atomic.Int64 // when every task last made progress, in Unix nanoseconds
 	published atomic.Bool
+	optional  []string // the publishers that Ready does not wait for
+}
+
+// AddOptional adds a publisher whose failure leaves the agent ready. Call it before Run.
+func (a *Agent) AddOptional(name string, publisher exporter.Publisher) {
+	a.Publishers[name] = publisher
+	a.optional = append(a.optional, name)
 }
 
 // Healthy reports whether the loop is making progress.
@@ -45,7 +53,7 @@ func (a *Agent) Healthy() bool { return time.Since(time.Unix(0, a.heartbeat.Load
 // Ready reports whether the node has been judged, and its labels written at least once.
 func (a *Agent) Ready() bool {
 	for name := range a.Publishers {
-		if !a.Server.Tasks.Succeeded(name) {
+		if !a.Server.Tasks.Succeeded(name) && !slices.Contains(a.optional, name) {
 			return false
 		}
 	}
