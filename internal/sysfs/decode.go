@@ -2,15 +2,14 @@ package sysfs
 
 import (
 	"bufio"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"strconv"
 	"strings"
-	"syscall"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -26,13 +25,18 @@ const (
 )
 
 var (
-	errNotSnapshot = errors.New("not a snapshot: make one with 'gpu-agent snapshot > FILE'")
-	errCutShort    = errors.New(`the snapshot is cut short (its last line is not "end"): copy or take it again`)
-	errBadLine     = errors.New("expected 'dir PATH', or 'file', 'link' or 'fail' with a name and a value")
+	errNotSnapshot = errors.New(`not a snapshot: it does not start with "gpu-agent snapshot 1". ` +
+		"Remove any text before that line, or make one with 'gpu-agent snapshot > FILE'")
+	errCutShort = errors.New(`the snapshot is cut short (its last line is not "end"): copy or take it again`)
+	errBadLine  = errors.New("expected 'dir PATH', or 'file', 'link' or 'fail' with a name and a value")
 )
 
 // Decode reads a snapshot.
 func Decode(r io.Reader) (*Snapshot, error) {
+	r, err := withoutGzip(r)
+	if err != nil {
+		return nil, err
+	}
 	// An editor may have saved it with a byte order mark, or as UTF-16.
 	asUTF8 := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	text := &io.LimitedReader{R: asUTF8, N: limits.SnapshotBytes + 1}
@@ -45,6 +49,8 @@ func Decode(r io.Reader) (*Snapshot, error) {
 	switch {
 	case text.N == 0:
 		return nil, fmt.Errorf("it is larger than the limit of %d bytes for a snapshot", limits.SnapshotBytes)
+	case errors.Is(lines.Err(), io.ErrUnexpectedEOF):
+		return nil, errCutShort
 	case !d.started:
 		return nil, errors.Join(errNotSnapshot, lines.Err())
 	case lines.Err() != nil:
@@ -53,6 +59,31 @@ func Decode(r io.Reader) (*Snapshot, error) {
 		return nil, errCutShort
 	}
 	return d.snapshot, nil
+}
+
+// withoutGzip returns what a reader holds, unpacked if need be.
+func withoutGzip(r io.Reader) (io.Reader, error) {
+	const magic = "\x1f\x8b"
+	buffered := bufio.NewReader(r)
+	start, _ := buffered.Peek(len(magic)) // The next read meets the error again.
+	if string(start) != magic {
+		return buffered, nil
+	}
+	unpacked, err := gzip.NewReader(buffered)
+	if err != nil {
+		return nil, fmt.Errorf("it is a damaged gzip file: %w", err)
+	}
+	return unpacked, nil
+}
+
+// withoutQuoting takes from a line its indentation, and the marks with which mail and Markdown quote it.
+func withoutQuoting(line string) string {
+	return strings.TrimSpace(strings.TrimLeft(line, blanks+">"))
+}
+
+// isFence reports whether a line opens or closes a block of code in Markdown.
+func isFence(line string) bool {
+	return strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~")
 }
 
 type decoder struct {
@@ -67,7 +98,7 @@ func (d *decoder) decodeLines(lines *bufio.Scanner) error {
 		if err := limits.Check("the number of lines", number, limits.SnapshotLines); err != nil {
 			return err
 		}
-		err := d.decodeLine(strings.TrimSpace(lines.Text()))
+		err := d.decodeLine(withoutQuoting(lines.Text()))
 		if err == nil {
 			continue
 		}
@@ -82,7 +113,7 @@ func (d *decoder) decodeLines(lines *bufio.Scanner) error {
 
 func (d *decoder) decodeLine(line string) error {
 	switch {
-	case line == "", strings.HasPrefix(line, "#"):
+	case line == "", strings.HasPrefix(line, "#"), isFence(line):
 		return nil
 	case !d.started:
 		return d.decodeHeader(line)
@@ -99,6 +130,9 @@ func (d *decoder) decodeLine(line string) error {
 	case len(words) == 2 && words[0] == "dir" && isPath(words[1]):
 		d.dir, err = d.snapshot.makeFolder(words[1])
 		return err
+	case len(words) == 2 && words[0] == "fail":
+		// The first releases wrote nothing for an error that has no name.
+		return d.addEntry(words[0], words[1], "EIO")
 	case len(words) == wordsPerEntry:
 		return d.addEntry(words[0], words[1], words[2])
 	}
@@ -123,13 +157,20 @@ func (d *decoder) addEntry(kind, name, value string) error {
 	if d.dir == nil || !isName(name) {
 		return errBadLine
 	}
+	if d.dir.Child(name) != nil {
+		return fmt.Errorf("%q is in its folder twice: remove one of them", name)
+	}
 	switch kind {
 	case "file":
 		d.dir.Put(&node{Name: name, Value: content{data: value}})
 	case "link":
 		d.dir.Put(&node{Name: name, Type: fs.ModeSymlink, Link: value})
 	case "fail":
-		d.dir.Put(&node{Name: name, Value: content{err: errnoNamed(value)}})
+		errno, err := parseErrno(value)
+		if err != nil {
+			return err
+		}
+		d.dir.Put(&node{Name: name, Value: content{err: errno}})
 	default:
 		return fmt.Errorf("%q is not 'dir', 'file', 'link' or 'fail'", kind)
 	}
@@ -172,16 +213,4 @@ func cutWord(text string) (word, rest string, err error) {
 	}
 	word, err = strconv.Unquote(quoted)
 	return word, text[len(quoted):], err
-}
-
-// errnoNamed is the inverse of unix.ErrnoName, and gives EIO for a name that it does not know. A
-// snapshot has names because the numbers differ between architectures.
-func errnoNamed(name string) syscall.Errno {
-	const beyondAll = 256
-	for errno := syscall.Errno(1); errno < beyondAll; errno++ {
-		if name != "" && unix.ErrnoName(errno) == name {
-			return errno
-		}
-	}
-	return syscall.EIO
 }

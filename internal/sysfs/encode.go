@@ -8,8 +8,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // docs/snapshots.md describes the format. Every released version must stay readable.
@@ -53,7 +51,7 @@ func encodeLeaf(w io.Writer, leaf *node) {
 	name := quoteIfNeeded(leaf.Name)
 	switch {
 	case leaf.Value.err != 0:
-		fmt.Fprintln(w, "  fail", name, unix.ErrnoName(leaf.Value.err))
+		fmt.Fprintln(w, "  fail", name, formatErrno(leaf.Value.err))
 	case leaf.Type == fs.ModeSymlink:
 		fmt.Fprintln(w, "  link", name, quoteIfNeeded(leaf.Link))
 	default:

@@ -1,6 +1,7 @@
 package sysfs_test
 
 import (
+	"compress/gzip"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -54,15 +55,47 @@ func TestAnyNameAndContentSurvive(t *testing.T) {
 	}
 }
 
+func quoted(text string) string { return "> " + strings.ReplaceAll(text, "\n", "\n> ") }
+
+func gzipped(t *testing.T, text string) string {
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	testenv.Must(w.Write([]byte(text)))
+	testenv.Check(t, w.Close())
+	return packed.String()
+}
+
+func TestEveryErrnoSurvives(t *testing.T) {
+	const lastOfTheKernel = 531
+	for errno := syscall.Errno(1); errno <= lastOfTheKernel; errno++ {
+		original := sysfs.NewSnapshot()
+		testenv.Check(t, original.SetError("sys/x", errno))
+		_, err := testenv.Must(decode(encode(t, original))).ReadFile("sys/x")
+		if !errors.Is(err, errno) {
+			t.Errorf("errno %d became %v", errno, err)
+		}
+	}
+	for name, errno := range map[string]syscall.Errno{"EOPNOTSUPP": 95, "EWOULDBLOCK": 11, "ENOTSUPP": 524, "": 5} {
+		_, err := testenv.Must(decode(snapshotText("dir sys", "fail x "+name))).ReadFile("sys/x")
+		if !errors.Is(err, errno) {
+			t.Errorf("%s became %v", name, err)
+		}
+	}
+}
+
 func TestAsEditorsSaveIt(t *testing.T) {
 	clean := specimen.Read(t, specimen.Fixture("mi210"))
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	for name, text := range map[string]string{
-		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":                 "\ufeff" + clean,
-		"no last newline":     strings.TrimSpace(clean),
-		"UTF-16":              testenv.Must(utf16.String(clean)),
-		"spaces and comments": "# node 7\n\n" + strings.ReplaceAll(clean, "\n", " \n\n\t"),
+		"fenced":               "```text\n" + clean + "```\n",
+		"quoted":               quoted(clean),
+		"quoted twice, fenced": quoted(quoted("~~~\n" + clean + "~~~")),
+		"gzipped":              gzipped(t, clean),
+		"CRLF":                 strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":                  "\ufeff" + clean,
+		"no last newline":      strings.TrimSpace(clean),
+		"UTF-16":               testenv.Must(utf16.String(clean)),
+		"spaces and comments":  "# node 7\n\n" + strings.ReplaceAll(clean, "\n", " \n\n\t"),
 	} {
 		testenv.Equal(t, name, encode(t, testenv.Must(decode(text))), clean)
 	}
@@ -80,12 +113,17 @@ func TestACutIsNoticed(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	clean := specimen.Read(t, specimen.Fixture("mi210"))
 	for want, text := range map[string]string{
-		"upgrade gpu-agent": strings.Replace(clean, "snapshot 1", "snapshot 2", 1),
-		"not a snapshot":    `{"gpus": []}`,
-		"one snapshot":      clean + clean,
-		"line 2":            snapshotText("dir ../etc"),
-		"line 3":            snapshotText("dir sys", `file ../x ""`),
-		"past the limit":    snapshotText("dir " + strings.Repeat("a/", 5000) + "a"),
+		"upgrade gpu-agent":          strings.Replace(clean, "snapshot 1", "snapshot 2", 1),
+		"not a snapshot":             `{"gpus": []}`,
+		"one snapshot":               clean + clean,
+		"text before":                "Here is mine:\n" + clean,
+		"cut short":                  gzipped(t, clean)[:200],
+		`"x" is in its folder twice`: snapshotText("dir sys", `file x "1"`, "dir sys", "fail x EIO"),
+		`"y" is in its folder twice`: snapshotText("dir sys/y", "dir sys", "link y z"),
+		"not the name of an error":   snapshotText("dir sys", "fail x EBUSSY"),
+		"line 2":                     snapshotText("dir ../etc"),
+		"line 3":                     snapshotText("dir sys", `file ../x ""`),
+		"past the limit":             snapshotText("dir " + strings.Repeat("a/", 5000) + "a"),
 	} {
 		if _, err := decode(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -11,7 +11,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
+
+// ENOTSUPP is an error that is meant to stay inside the kernel, and that drivers let out.
+const ENOTSUPP syscall.Errno = 524
 
 // Text returns an attribute without the space around it, or "" if it cannot be read.
 func Text(fsys fs.FS, name string) string {
@@ -35,18 +39,24 @@ func Int(fsys fs.FS, name string) (int64, error) {
 // Numbered returns the entries of a folder whose names are a prefix and a number, as those
 // numbers in ascending order.
 func Numbered(fsys fs.FS, dir, prefix string) ([]int, error) {
-	const bits = 31 // fits an int on any machine
 	entries, err := fs.ReadDir(fsys, dir)
 	var numbers []int
 	for _, entry := range entries {
-		digits, ok := strings.CutPrefix(entry.Name(), prefix)
-		if !ok {
-			continue
-		}
-		if n, err := strconv.ParseUint(digits, 10, bits); err == nil {
-			numbers = append(numbers, int(n))
+		if n, ok := NumberAfter(entry.Name(), prefix); ok {
+			numbers = append(numbers, n)
 		}
 	}
 	slices.Sort(numbers)
 	return numbers, err
+}
+
+// NumberAfter returns the number of a name that is a prefix and a number.
+func NumberAfter(name, prefix string) (int, bool) {
+	const bits = 31 // fits an int on any machine
+	digits, ok := strings.CutPrefix(name, prefix)
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(digits, 10, bits)
+	return int(n), err == nil
 }
