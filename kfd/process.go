@@ -3,6 +3,7 @@ package kfd
 import (
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"github.com/gpu-agent/gpu-agent/internal/sysfs/attr"
 )
@@ -28,17 +29,35 @@ func Processes(root fs.FS) ([]Process, error) {
 	return all, err
 }
 
-// readVRAM reads a process's vram_ID files. Those that are gone are left out.
+// readVRAM sums the vram_ID files of a process. Its first context has them in the process's folder,
+// and each further one in a folder context_N there.
 func readVRAM(root fs.FS, pid int) map[int]int64 {
-	dir := processDir + "/" + strconv.Itoa(pid)
-	gpuIDs, _ := attr.Numbered(root, dir, "vram_")
 	vram := map[int]int64{}
-	for _, id := range gpuIDs {
-		if used, err := attr.Int(root, dir+"/vram_"+strconv.Itoa(id)); err == nil {
-			vram[id] = used
-		}
+	dir := processDir + "/" + strconv.Itoa(pid)
+	for _, context := range addContext(vram, root, dir) {
+		addContext(vram, root, dir+"/"+context)
 	}
 	return vram
+}
+
+// addContext adds the vram_ID files of one folder, and returns the contexts below it. Files that are
+// gone are left out.
+func addContext(vram map[int]int64, root fs.FS, dir string) (contexts []string) {
+	entries, _ := fs.ReadDir(root, dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.HasPrefix(name, "context_") {
+			contexts = append(contexts, name)
+		}
+		id, isVRAM := attr.NumberAfter(name, "vram_")
+		if !isVRAM {
+			continue
+		}
+		if used, err := attr.Int(root, dir+"/"+name); err == nil {
+			vram[id] += used
+		}
+	}
+	return contexts
 }
 
 // GPUID returns a node's gpu_id, by which Process names it. It changes on a repartition.

@@ -32,6 +32,8 @@ type card struct {
 	root     fs.FS
 	pci      string
 	instinct bool
+	replays  []sensor
+	energy   *energyMeter
 
 	// What the last survey found.
 	surveyedAt   time.Time
@@ -57,7 +59,12 @@ type card struct {
 
 func newCard(g *topology.GPU) *card {
 	instinct := g.Processor().Traits().Has(isa.MFMA) || topology.Partitionable(g.Target.Processor)
-	return &card{pci: g.PCI, instinct: instinct}
+	return &card{
+		pci:      g.PCI,
+		instinct: instinct,
+		replays:  replaySensorsOf(g.Target.Processor),
+		energy:   newEnergyMeter(g.Target.Processor),
+	}
 }
 
 func (c *card) newCollector() collector {
@@ -114,6 +121,7 @@ func (c *card) expectedReadings() int {
 func (c *card) countErrors(now time.Time) []error {
 	out := c.newCollector()
 	out.readErrorCounters()
+	out.readSensors(c.replays)
 	for _, before := range c.counters {
 		if isUncorrectable(before) {
 			out.addReading(before)
@@ -163,6 +171,7 @@ func (c *card) sampleHardware(now time.Time, out *collector) {
 	out.readSensors(deviceSensors)
 	out.readSensors(c.hwmon)
 	out.readGPUMetrics(c.instinct)
+	out.readings = c.energy.correct(now, out.readings)
 	out.readSensors(linkSensors)
 	c.sampledAt = now
 	c.hardware = slices.Clip(out.readings[start:])

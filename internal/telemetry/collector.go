@@ -1,12 +1,15 @@
 package telemetry
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/gpu-agent/gpu-agent/internal/sysfs/attr"
 )
 
 // collector gathers readings from the files of one card. The first source of a series wins.
@@ -47,6 +50,7 @@ func (c *collector) addReading(reading Reading) {
 // noSample is how the driver says that a sensor is absent, or that the card is busy or in reset.
 var noSample = []syscall.Errno{
 	syscall.EPERM, syscall.EBUSY, syscall.EINVAL, syscall.EOPNOTSUPP, syscall.ENODATA, syscall.ENODEV, syscall.EAGAIN,
+	attr.ENOTSUPP,
 }
 
 // readFile returns a file of the card, or false. It keeps the error, unless that is an ordinary
@@ -67,6 +71,13 @@ func (c *collector) readFile(name string) ([]byte, bool) {
 		c.errs = append(c.errs, err)
 	}
 	return nil, false
+}
+
+// readValue is readFile for a file that is never blank if it has a value. Where the firmware fails it,
+// the driver gives some files as a bare newline, such as power1_cap, and others as empty.
+func (c *collector) readValue(name string) ([]byte, bool) {
+	data, ok := c.readFile(name)
+	return data, ok && len(bytes.TrimSpace(data)) > 0
 }
 
 func (c *collector) cacheFile(name string, data []byte) {

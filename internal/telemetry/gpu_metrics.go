@@ -43,7 +43,7 @@ func (s slot) element(table []byte, index int) (uint64, bool) {
 
 // readGPUMetrics adds what the plain files lack. Only on Instinct cards is the unit of energy known.
 func (c *collector) readGPUMetrics(instinct bool) {
-	table, ok := c.readFile("gpu_metrics")
+	table, ok := c.readValue("gpu_metrics")
 	if !ok {
 		return
 	}

@@ -143,7 +143,7 @@ var (
 		Counter: true,
 		Labels:  []string{"pci"},
 		Help:    "PCIe packets that were sent again.",
-		Source:  "pcie_replay_count, else gpu_metrics",
+		Source:  "gpu_metrics 1.4 to 1.9, or pcie_replay_count before MI300 and RDNA",
 		AMDName: "pcie_replay_count",
 	}
 	pcieEvents = &Metric{

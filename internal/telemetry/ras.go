@@ -19,8 +19,6 @@ var pageStates = []struct{ flag, name string }{
 	{flag: "F", name: "unreservable"},
 }
 
-var replaySensors = []sensor{{file: "pcie_replay_count", metric: pcieReplays}}
-
 // isUncorrectable reports whether a reading shows an error that the card could not correct.
 func isUncorrectable(r Reading) bool {
 	return r.Metric == eccErrors && r.Labels[1] == kindUncorrectable && r.Value > 0
@@ -36,7 +34,6 @@ func (c *collector) readErrorCounters() {
 		}
 	}
 	c.readBadPages()
-	c.readSensors(replaySensors)
 }
 
 // countedBlock returns the block of the chip whose errors a file counts: "umc" for umc_err_count.
@@ -49,7 +46,7 @@ func countedBlock(file string) (block string, ok bool) {
 
 // readErrorCounts reads a file with lines such as "ue: 0".
 func (c *collector) readErrorCounts(block, file string) {
-	data, ok := c.readFile(file)
+	data, ok := c.readValue(file)
 	text := string(data)
 	if !ok || strings.HasPrefix(text, "Query currently inaccessible") {
 		return

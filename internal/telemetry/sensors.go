@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/topology"
 )
 
 // sensor is a file that holds one number. A new one is a row in one of the tables here, or in
@@ -37,6 +40,17 @@ var deviceSensors = []sensor{
 var linkSensors = []sensor{
 	{file: "current_link_speed", metric: pcieRate, divisor: 1e-9},
 	{file: "current_link_width", metric: pcieLanes},
+}
+
+// replaySensorsOf returns the file that counts a processor's PCIe replays, if it has one. For the MI300
+// series and from RDNA on, Linux 6.12 has the file and always gives 0 (amdgpu_nbio.c).
+func replaySensorsOf(processor string) []sensor {
+	const firstRDNA = 10
+	version, known := isa.VersionOf(processor)
+	if !known || version.Major >= firstRDNA || topology.Partitionable(processor) {
+		return nil
+	}
+	return []sensor{{file: "pcie_replay_count", metric: pcieReplays}}
 }
 
 // isFixed reports whether a sensor's value is set by the hardware, so that it need not be read each time.
@@ -77,7 +91,7 @@ func (c *collector) readSensors(sensors []sensor) {
 }
 
 func (c *collector) readSensor(s *sensor) {
-	data, ok := c.readFile(s.file)
+	data, ok := c.readValue(s.file)
 	if !ok || bytes.HasPrefix(data, []byte("Unknown")) {
 		return
 	}

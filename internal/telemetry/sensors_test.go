@@ -120,11 +120,16 @@ func TestBadFilesGiveAbsentSeries(t *testing.T) {
 		absent        string
 		errors        int
 	}{
-		{file: "gpu_busy_percent", content: "", absent: load, errors: 1},
+		{file: "gpu_busy_percent", content: "", absent: load},
+		{file: "gpu_busy_percent", content: "busy\n", absent: load, errors: 1},
+		{file: "gpu_busy_percent", errno: 524, absent: load}, // ENOTSUPP
+		{file: "hwmon/hwmon2/power1_cap", content: "\n", absent: "power_cap_watts current"},
+		{file: "hwmon/hwmon2/power1_cap_max", content: "\n", absent: "power_cap_watts max"},
+		{file: "ras/umc_err_count", content: "", absent: corrected},
 		{file: "gpu_busy_percent", errno: syscall.EBUSY, absent: load},
 		{file: "hwmon/hwmon2/power1_input", content: "NaN\n", absent: "power_watts", errors: 1},
 		{file: "hwmon/hwmon2/temp2_crit", content: "0\n", absent: "temperature_limit_celsius junction critical"},
-		{file: "gpu_metrics", content: "", absent: joules, errors: 1},
+		{file: "gpu_metrics", content: "", absent: joules},
 		{file: "gpu_metrics", content: "\x04\x00\x01\x63", absent: joules, errors: 1}, // version 1.99
 		{file: "gpu_metrics", content: "\xa0\x08\x01\x07short", absent: joules, errors: 1},
 		{file: "gpu_metrics", content: taggedTable(energyID)[:25], absent: joules, errors: 1},
@@ -141,6 +146,31 @@ func TestBadFilesGiveAbsentSeries(t *testing.T) {
 		testenv.Equal(t, what+c.absent, present, false)
 		testenv.Equal(t, what+"errors", len(sample.Errors), c.errors)
 		testenv.Equal(t, what+"another sensor", got["temperature_celsius junction"], 47)
+	}
+}
+
+func TestReplaysComeFromTheFileOnlyWhereItCounts(t *testing.T) {
+	const replaysID = 25 // pcie_replay_count_acc, in version 1.9
+	for name, c := range map[string]struct {
+		card        specimen.Card
+		file, table string
+		want        []float64
+	}{
+		"MI210":                {card: specimen.MI210, file: "3\n", want: []float64{3}},
+		"MI300X":               {card: specimen.MI300X, file: "0\n", table: taggedTable(replaysID), want: []float64{rawValue}},
+		"MI300X with no table": {card: specimen.MI300X, file: "0\n"},
+		"RDNA":                 {card: specimen.RX7900XTX, file: "0\n"},
+	} {
+		machine := specimen.Machine(c.card)
+		changeFile(t, machine, "pcie_replay_count", c.file, 0)
+		changeFile(t, machine, "gpu_metrics", c.table, 0)
+		var got []float64
+		for _, reading := range samplerOf(machine).Sample()[0].Readings {
+			if reading.Metric == pcieReplays {
+				got = append(got, reading.Value)
+			}
+		}
+		testenv.Equal(t, name, got, c.want)
 	}
 }
 
