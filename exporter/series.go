@@ -30,7 +30,7 @@ func (f *families) addState(s *nodelabel.State) {
 		if nodelabel.PartitionMode(card) != "" {
 			f.add(partitionInfo, 1, card.PCI, card.ComputePartition, card.MemoryPartition)
 		}
-		if card.Hive != 0 {
+		if card.AllLinksKnown {
 			f.add(xgmiPeers, float64(len(card.Links)), card.PCI)
 		}
 	}

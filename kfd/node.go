@@ -27,9 +27,10 @@ var errUnfinished = errors.New("the driver has not finished setting it up")
 type Node struct {
 	ID int
 	Properties
-	MemoryBytes uint64 // the sum of the GPU's own mem_banks; 0 if it lists none
-	XGMIPeers   []Link // read only for the first partition of a card in a hive
-	Err         error  // why the node could not be read
+	MemoryBytes  uint64 // the sum of the GPU's own mem_banks; 0 if it lists none
+	XGMIPeers    []Link // read only for the first partition of a card in a hive
+	AllPeersRead bool   // XGMIPeers lacks none
+	Err          error  // why the node could not be read
 }
 
 // Link is an XGMI entry of io_links.
@@ -44,6 +45,10 @@ func (n *Node) IsGPU() bool { return n.Err == nil && n.SIMDCount > 0 && n.Vendor
 
 // Hidden reports whether the reader's device cgroup denies the node, which only GPUs can be.
 func (n *Node) Hidden() bool { return errors.Is(n.Err, fs.ErrPermission) }
+
+// Unfinished reports whether the driver has published the node and not filled it in. If setting up
+// the GPU has failed, it stays so.
+func (n *Node) Unfinished() bool { return errors.Is(n.Err, errUnfinished) }
 
 // cardAddress is a PCI address without its function, and so the same for all partitions of a card.
 type cardAddress struct{ domain, location uint64 }
@@ -94,9 +99,11 @@ func readMemory(root fs.FS, dir string, banks int) uint64 {
 	return total
 }
 
-func readXGMILinks(root fs.FS, dir string) []Link {
-	var links []Link
-	ids, _ := attr.Numbered(root, dir+"/io_links", "")
+// readXGMILinks returns a node's links to its peers, and whether those are all. Every GPU has a link
+// to a CPU at least, so a node that lists none is one whose links are not known.
+func readXGMILinks(root fs.FS, dir string) (links []Link, all bool) {
+	ids, listErr := attr.Numbered(root, dir+"/io_links", "")
+	all = listErr == nil && len(ids) > 0
 	for _, id := range ids {
 		var link Link
 		var kind uint64
@@ -112,9 +119,11 @@ func readXGMILinks(root fs.FS, dir string) []Link {
 				link.MaxBandwidth = int(value)
 			}
 		})
-		if err == nil && kind == linkXGMI {
+		if err != nil {
+			all = false
+		} else if kind == linkXGMI {
 			links = append(links, link)
 		}
 	}
-	return links
+	return links, all
 }

@@ -73,7 +73,7 @@ func readNodes(root fs.FS) ([]Node, error) {
 		node.Err = node.read(root)
 		if node.IsGPU() && node.HiveID != 0 && !hasLinks[node.card()] {
 			hasLinks[node.card()] = true
-			node.XGMIPeers = readXGMILinks(root, nodeDir(id))
+			node.XGMIPeers, node.AllPeersRead = readXGMILinks(root, nodeDir(id))
 		}
 	}
 	return nodes, err

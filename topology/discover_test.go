@@ -116,8 +116,6 @@ func TestFixtures(t *testing.T) {
 }
 
 func TestOddMachines(t *testing.T) {
-	hidden := specimen.MI300X.With(func(c *specimen.Card) { c.Hidden = true })
-	hiddenCPX := hidden.With(func(c *specimen.Card) { c.Mode = "CPX" })
 	for _, c := range []struct {
 		name  string
 		cards []specimen.Card
@@ -136,7 +134,7 @@ func TestOddMachines(t *testing.T) {
 		},
 		{
 			name:  "an id that only ip_discovery explains",
-			cards: []specimen.Card{hidden.With(func(c *specimen.Card) { c.DeviceID = 0x7ff0 })},
+			cards: []specimen.Card{hiddenSPX.With(func(c *specimen.Card) { c.DeviceID = 0x7ff0 })},
 			want:  []device{{State: "hidden", Target: mi300xTarget, MiB: 196592}},
 		},
 		{

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/gpu-agent/gpu-agent/isa"
 )
@@ -25,7 +26,7 @@ const (
 	Hidden       State = "hidden"        // the reader's device cgroup denies its KFD node
 	NoKFD        State = "no-kfd"        // bound to amdgpu, without a KFD node
 	NoDriver     State = "no-driver"     // bound to no driver
-	Passthrough  State = "passthrough"   // reserved for a virtual machine
+	Passthrough  State = "passthrough"   // reserved for virtual machines
 	RadeonDriver State = "radeon-driver" // bound to radeon, which has no KFD
 	OtherDriver  State = "other-driver"
 	Unreadable   State = "unreadable" // its KFD node could not be read
@@ -68,6 +69,8 @@ type GPU struct {
 	ComputePartition string `json:"compute_partition,omitempty"` // "cpx"
 	MemoryPartition  string `json:"memory_partition,omitempty"`  // "nps1"
 
+	// AllLinksKnown says that Links lacks none of the card's peers.
+	AllLinksKnown bool `json:"-"`
 	// NameByID is the name that the device id alone gives, where Name is more exact.
 	NameByID string `json:"-"`
 	// CanPartitionCompute and CanPartitionMemory say whether the card offers other modes.
@@ -99,15 +102,26 @@ type Link struct {
 func (g *GPU) Compute() bool { return g.State == Ready || g.State == Hidden }
 
 // Faulty reports whether the GPU ought to compute and does not. A card that was set aside for a
-// virtual machine, or is too old for KFD, is not faulty.
+// virtual machine, or is too old for KFD, is not faulty. Nor is a Ryzen's own GPU that is left unused.
 func (g *GPU) Faulty() bool {
 	switch g.State {
 	case Unreadable:
 		return true
 	case NoKFD, NoDriver:
+		if g.isDisplayAPU() {
+			return false
+		}
 		return g.Accelerator || kfdSupportOf(g.Target.Processor) == alwaysSupported
 	}
 	return false
+}
+
+// computeAPUs are the processors of the APUs that are bought to compute: MI300A and Strix Halo.
+var computeAPUs = []string{"gfx942", "gfx1151"}
+
+// isDisplayAPU reports whether the GPU merely comes with a CPU, as in servers that never load amdgpu.
+func (g *GPU) isDisplayAPU() bool {
+	return g.IsIntegrated() && !slices.Contains(computeAPUs, g.Target.Processor)
 }
 
 // IsIntegrated reports whether the GPU is known to be part of an APU.

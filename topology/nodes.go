@@ -26,6 +26,8 @@ func (d *discovery) addNodes(nodes []kfd.Node) []error {
 			d.gpus = append(d.gpus, d.gpuOf(node))
 		case node.Hidden():
 			d.hiddenNodes++
+		case node.Unfinished():
+			d.unfinished = append(d.unfinished, node.Err)
 		case node.Err != nil:
 			d.kfdFailed = true
 			errs = append(errs, node.Err)
@@ -187,8 +189,12 @@ func (d *discovery) addLinks(nodes []kfd.Node) {
 		cardOfNode[*d.gpus[i].KFDNode] = d.gpus[i].PCI
 	}
 	links := map[string][]Link{}
+	allKnown := map[string]bool{}
 	for i := range nodes {
 		from := cardOfNode[nodes[i].ID]
+		if nodes[i].AllPeersRead {
+			allKnown[from] = !hasUnknownPeer(&nodes[i], nodes)
+		}
 		for _, peer := range nodes[i].XGMIPeers {
 			to := cardOfNode[peer.To]
 			known := slices.ContainsFunc(links[from], func(l Link) bool { return l.To == to })
@@ -204,5 +210,18 @@ func (d *discovery) addLinks(nodes []kfd.Node) {
 	}
 	for i := range d.gpus {
 		d.gpus[i].Links = links[d.gpus[i].PCI]
+		d.gpus[i].AllLinksKnown = allKnown[d.gpus[i].PCI]
 	}
+}
+
+// hasUnknownPeer reports whether a node has a link to one that is hidden or could not be read. A peer
+// that is no GPU is known: on an MI300A the links lead to the CPUs too.
+func hasUnknownPeer(node *kfd.Node, nodes []kfd.Node) bool {
+	for _, peer := range node.XGMIPeers {
+		i, found := slices.BinarySearchFunc(nodes, peer.To, func(n kfd.Node, id int) int { return n.ID - id })
+		if !found || nodes[i].Err != nil {
+			return true
+		}
+	}
+	return false
 }

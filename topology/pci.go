@@ -21,6 +21,15 @@ const (
 // DeviceDir returns the sysfs folder of a card, relative to the machine's root.
 func DeviceDir(pci string) string { return pciDevices + "/" + pci }
 
+// busOf returns the domain and the bus of a PCI address, as in "0000:c1".
+func busOf(pci string) string { return pci[:max(strings.LastIndex(pci, ":"), 0)] }
+
+// hasPhysicalFunction reports whether a device is a virtual function of SR-IOV, as its host sees it.
+func hasPhysicalFunction(root fs.FS, pci string) bool {
+	_, err := fs.ReadLink(root, DeviceDir(pci)+"/physfn")
+	return err == nil
+}
+
 // pciClass has a byte each for the class, the subclass and the programming interface.
 type pciClass int64
 
@@ -41,13 +50,21 @@ func readCards(root fs.FS) ([]GPU, error) {
 	}
 	errs := []error{err}
 	var cards []GPU
+	gone := 0
 	for _, entry := range entries {
 		ok, err := isAMDGPU(root, DeviceDir(entry.Name()))
-		if ok {
+		switch {
+		case ok:
 			cards = append(cards, readCard(root, entry.Name()))
-		} else if !errors.Is(err, fs.ErrNotExist) { // a device may be unplugged meanwhile
+		case errors.Is(err, fs.ErrNotExist):
+			gone++
+		default:
 			errs = append(errs, err)
 		}
+	}
+	// A device may be unplugged meanwhile, but not all of them.
+	if gone > 0 && gone == len(entries) {
+		errs = append(errs, danglingLinks(pciDevices))
 	}
 	return cards, errors.Join(errs...)
 }

@@ -5,7 +5,11 @@ import (
 	"slices"
 )
 
-const unsupportedReason = "KFD does not support this chip"
+const (
+	unsupportedReason = "KFD does not support this chip"
+	// sriovHostDriver splits a card into virtual functions, each a PCI device for one virtual machine.
+	sriovHostDriver = "gim"
+)
 
 // addCardsWithoutNodes adds the devices that have no readable KFD node: those that are hidden, and
 // the cards that cannot compute.
@@ -49,13 +53,37 @@ func (d *discovery) whyUnusable(card *GPU) (State, string) {
 	case "amdgpu":
 		return d.whyNoNode(card)
 	case "":
-		return NoDriver, "no driver is bound to it: load amdgpu, and read the kernel log if that fails"
+		return d.whyNoDriver(card)
+	case sriovHostDriver:
+		return Passthrough, "it is bound to " + card.Driver + ", which shares it among virtual machines"
 	case "vfio-pci", "pci-stub", "pciback":
 		return Passthrough, "it is bound to " + card.Driver + ", for a virtual machine"
 	case "radeon":
 		return RadeonDriver, "it is bound to radeon, which offers no compute through KFD"
 	}
 	return OtherDriver, "it is bound to " + card.Driver + ", not to amdgpu"
+}
+
+// whyNoDriver is whyUnusable for a card that is bound to no driver.
+func (d *discovery) whyNoDriver(card *GPU) (State, string) {
+	switch {
+	case d.isVirtualFunctionOnHost(card):
+		return Passthrough, "it is an idle virtual function of SR-IOV, for a virtual machine"
+	case card.isDisplayAPU():
+		return NoDriver, "no driver is bound to this integrated GPU: it needs amdgpu only if it is to be used"
+	}
+	return NoDriver, "no driver is bound to it: load amdgpu, and read the kernel log if that fails"
+}
+
+// isVirtualFunctionOnHost reports whether a card is a part of another on this machine. Older snapshots
+// lack the link that says so, and there the sign is a card on the same bus that gim drives.
+func (d *discovery) isVirtualFunctionOnHost(card *GPU) bool {
+	if hasPhysicalFunction(d.root, card.PCI) {
+		return true
+	}
+	return slices.ContainsFunc(d.cards, func(other GPU) bool {
+		return other.Driver == sriovHostDriver && busOf(other.PCI) == busOf(card.PCI)
+	})
 }
 
 // whyNoNode is whyUnusable for a card that is bound to amdgpu.
@@ -67,10 +95,11 @@ func (d *discovery) whyNoNode(card *GPU) (State, string) {
 		return NoKFD, "/sys/class/kfd is absent: the kernel lacks CONFIG_HSA_AMD"
 	case d.kfdFailed:
 		return Unreadable, "a KFD node, probably its own, could not be read"
+	case len(d.unfinished) > 0:
+		return Unreadable, "amdgpu has not finished setting up a KFD node, probably its own: read the kernel log"
 	case d.hiddenNodes > 0:
 		return NoKFD, "KFD has fewer nodes than there are cards; " +
 			"they are hidden, so the one that lacks a node may be another"
 	}
-	return NoKFD, "amdgpu made no KFD node for it (no PCIe atomics, or a chip newer than the kernel): " +
-		"read the kernel log"
+	return NoKFD, "amdgpu made no KFD node for it; " + d.whySkipped(card)
 }

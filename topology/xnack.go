@@ -60,8 +60,7 @@ func (d *discovery) retryOf(g *GPU) Retry {
 // its physical function. In a guest only its device id tells.
 func isVirtualMI200(root fs.FS, g *GPU) bool {
 	const virtualDeviceID = 0x7410
-	_, err := fs.ReadLink(root, DeviceDir(g.PCI)+"/physfn")
-	return err == nil || g.DeviceID == virtualDeviceID
+	return hasPhysicalFunction(root, g.PCI) || g.DeviceID == virtualDeviceID
 }
 
 // XNACK returns the mode of a process that may open the given GPUs and has asked, through

@@ -83,7 +83,9 @@ func (l Labels) setAMD(host *topology.Host) {
 
 	l.set(amdPrefix+"compute-partitioning-supported", strconv.FormatBool(cards[0].CanPartitionCompute))
 	l.set(amdPrefix+"memory-partitioning-supported", strconv.FormatBool(cards[0].CanPartitionMemory))
-	partitioned := slices.DeleteFunc(cards, func(g *topology.GPU) bool { return PartitionMode(g) == "" })
+	partitioned := slices.DeleteFunc(cards, func(g *topology.GPU) bool {
+		return PartitionMode(g) == "" && !g.CanPartitionCompute
+	})
 	l.set(amdPrefix+"compute-memory-partition", common(partitioned, PartitionMode))
 }
 

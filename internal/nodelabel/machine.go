@@ -38,6 +38,10 @@ func Machine(name string, labels, capacity map[string]string) *compat.Machine {
 			m.Err = err
 			return m
 		}
+		if state == string(topology.Unreadable) {
+			const reason = "one of its cards is unreadable, and the labels describe only the others"
+			host.GPUs = append(host.GPUs, topology.GPU{State: topology.Unreadable, Reason: reason})
+		}
 		m.Host = host
 	case labels[KeyCount] == "0":
 		reason := "none of its GPUs can compute: its state is " + state
