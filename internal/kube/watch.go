@@ -18,15 +18,13 @@ import (
 )
 
 const (
-	// longestSilence ends a watch that has stopped on the way. The API server sends a bookmark each minute.
-	longestSilence = 3 * time.Minute
 	// shortestWatch is how long a watch must last to count as one that worked.
 	shortestWatch = 5 * time.Second
 	// backoffReset is how long it takes for the delay between watches to start from its least again.
 	backoffReset = 2 * time.Minute
 
-	// fromCache is the version from which a watch starts with the Node as the server has cached it.
-	// The Node's own version may be too old to start from.
+	// fromCache is the version from which every watch starts. The server then sends the Node at once,
+	// which shows that the watch works. The Node's own version may be too old to start from.
 	fromCache = "0"
 )
 
@@ -57,12 +55,8 @@ func (m *Mirror) Run(ctx context.Context) {
 func (m *Mirror) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	f := &follower{
-		mirror:  m,
-		stop:    cancel,
-		silence: time.AfterFunc(longestSilence, func() { cancel(errNoAnswer) }),
-	}
-	defer f.silence.Stop()
+	f := &follower{mirror: m, stop: cancel}
+	defer f.clearDeadline()
 	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
 	// Reading the Node apart from the watch lets writes go on where no watch works.
 	reflector := cache.NewNamedReflector("node", listThenWatch{source}, &Node{}, f, 0)
@@ -86,8 +80,9 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 type follower struct {
 	mirror       *Mirror
 	stop         context.CancelCauseFunc
-	silence      *time.Timer
+	deadline     *time.Timer
 	watchStarted time.Time
+	watchEnds    time.Time // when the server was asked to end the watch
 }
 
 func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
@@ -98,7 +93,7 @@ func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	if err != nil {
 		return nil, err
 	}
-	return &nodeList{ListMeta: metav1.ListMeta{ResourceVersion: fromCache}, Items: []Node{*node}}, nil
+	return &nodeList{Items: []Node{*node}}, nil
 }
 
 func (f *follower) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -107,23 +102,34 @@ func (f *follower) watch(ctx context.Context, options metav1.ListOptions) (watch
 		return nil, errEndedAtOnce
 	}
 	f.watchStarted = time.Now()
-	client := f.mirror.client
-	f.silence.Reset(client.WatchTimeout)
+	f.watchEnds = f.watchStarted.Add(time.Duration(*options.TimeoutSeconds) * time.Second)
+	f.expectServerAt(f.watchStarted)
 
 	options.Watch = true
+	options.ResourceVersion = fromCache
+	// With bookmarks, the server takes this for a streamed list, and refuses that if its etcd is old.
+	options.AllowWatchBookmarks = false
 	options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, f.mirror.name).String()
-	request := client.rest.Get().Resource(nodesResource).VersionedParams(&options, metav1.ParameterCodec)
+	request := f.mirror.client.rest.Get().Resource(nodesResource).VersionedParams(&options, metav1.ParameterCodec)
 	events, err := request.MaxRetries(0).Watch(ctx)
 	if err != nil {
 		// The reflector would keep some errors to itself, and try again.
 		f.stop(fmt.Errorf("watching the Node: %w", err))
 		return nil, err
 	}
-	// A watch from the cache owes us the Node at once. One that resumes may have nothing to say.
-	if options.ResourceVersion != fromCache {
-		f.silence.Reset(longestSilence)
-	}
 	return events, nil
+}
+
+// expectServerAt stops the reflector if the server is late to answer a watch, or to end it.
+func (f *follower) expectServerAt(due time.Time) {
+	f.clearDeadline()
+	f.deadline = time.AfterFunc(time.Until(due)+f.mirror.client.WatchTimeout, func() { f.stop(errNoAnswer) })
+}
+
+func (f *follower) clearDeadline() {
+	if f.deadline != nil {
+		f.deadline.Stop()
+	}
 }
 
 func (f *follower) isWatchNew() bool { return time.Since(f.watchStarted) < shortestWatch }
@@ -139,7 +145,7 @@ func (f *follower) Add(node any) error { return f.Update(node) }
 
 // Update takes a change of the Node.
 func (f *follower) Update(node any) error {
-	f.silence.Reset(longestSilence)
+	f.expectServerAt(f.watchEnds)
 	f.mirror.Observe(node.(*Node))
 	f.mirror.setError(nil)
 	return nil
@@ -149,12 +155,6 @@ func (f *follower) Update(node any) error {
 func (f *follower) Delete(any) error {
 	f.mirror.setError(errDeleted)
 	f.mirror.replace(nil)
-	return nil
-}
-
-// Bookmark takes a sign of life from a watch that has no change to tell.
-func (f *follower) Bookmark(string) error {
-	f.silence.Reset(longestSilence)
 	return nil
 }
 
