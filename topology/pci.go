@@ -84,7 +84,6 @@ func readCard(root fs.FS, pci string) GPU {
 	g := GPU{PCI: pci, UUIDWithheld: true}
 	id, _ := attr.Int(root, dir+"/device")
 	g.identify(uint16(id))
-	g.nameModel(root, dir)
 	if g.Target.Processor == "" {
 		class, _ := readClass(root, dir)
 		g.Accelerator = class.isAccelerator()
@@ -95,6 +94,7 @@ func readCard(root fs.FS, pci string) GPU {
 	if node, err := attr.Int(root, dir+"/numa_node"); err == nil && node >= 0 {
 		g.NUMANode = new(int(node))
 	}
+	g.setName(root, dir)
 	if g.Driver == "amdgpu" {
 		g.readDriverFiles(root, dir)
 	}
@@ -111,6 +111,17 @@ func (g *GPU) identify(id uint16) {
 	g.Name = cmp.Or(boards[id], "AMD "+chip.name)
 	g.Target.Processor = chip.processor
 	g.Integrated = new(chip.integrated)
+}
+
+// setName prefers the name that a server board holds, which amdgpu gives.
+func (g *GPU) setName(root fs.FS, dir string) {
+	if g.Driver == "amdgpu" {
+		if name := attr.Text(root, dir+"/product_name"); name != "" {
+			g.Name = name
+			return
+		}
+	}
+	g.nameModel(root, dir)
 }
 
 // nameModel tells apart the products that share a device id. The kernel gives the revision from
@@ -135,10 +146,6 @@ func (g *GPU) nameModel(root fs.FS, dir string) {
 
 // readDriverFiles fills in what amdgpu adds to a card's PCI folder.
 func (g *GPU) readDriverFiles(root fs.FS, dir string) {
-	if name := attr.Text(root, dir+"/product_name"); name != "" {
-		g.Name = name
-		g.NameByID = ""
-	}
 	if total, err := attr.Int(root, dir+"/mem_info_vram_total"); err == nil && total > 0 {
 		g.VRAMBytes = uint64(total)
 	}
