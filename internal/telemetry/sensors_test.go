@@ -156,8 +156,13 @@ func TestReplaysComeFromTheFileOnlyWhereItCounts(t *testing.T) {
 		file, table string
 		want        []float64
 	}{
-		"MI210":                {card: specimen.MI210, file: "3\n", want: []float64{3}},
-		"MI300X":               {card: specimen.MI300X, file: "0\n", table: taggedTable(replaysID), want: []float64{rawValue}},
+		"MI210": {card: specimen.MI210, file: "3\n", want: []float64{3}},
+		"MI300X": {
+			card:  specimen.MI300X,
+			file:  "0\n",
+			table: taggedTable(replaysID),
+			want:  []float64{rawValue},
+		},
 		"MI300X with no table": {card: specimen.MI300X, file: "0\n"},
 		"RDNA":                 {card: specimen.RX7900XTX, file: "0\n"},
 	} {
