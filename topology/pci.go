@@ -24,8 +24,8 @@ func DeviceDir(pci string) string { return pciDevices + "/" + pci }
 // busOf returns the domain and the bus of a PCI address, as in "0000:c1".
 func busOf(pci string) string { return pci[:max(strings.LastIndex(pci, ":"), 0)] }
 
-// hasPhysicalFunction reports whether a device is a virtual function of SR-IOV, as its host sees it.
-func hasPhysicalFunction(root fs.FS, pci string) bool {
+// HasPhysicalFunction reports whether a device is a virtual function of SR-IOV, as its host sees it.
+func HasPhysicalFunction(root fs.FS, pci string) bool {
 	_, err := fs.ReadLink(root, DeviceDir(pci)+"/physfn")
 	return err == nil
 }

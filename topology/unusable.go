@@ -78,7 +78,7 @@ func (d *discovery) whyNoDriver(card *GPU) (State, string) {
 // isVirtualFunctionOnHost reports whether a card is a part of another on this machine. Older snapshots
 // lack the link that says so, and there the sign is a card on the same bus that gim drives.
 func (d *discovery) isVirtualFunctionOnHost(card *GPU) bool {
-	if hasPhysicalFunction(d.root, card.PCI) {
+	if HasPhysicalFunction(d.root, card.PCI) {
 		return true
 	}
 	return slices.ContainsFunc(d.cards, func(other GPU) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/node"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 )
 
 // nodeFlags are what labels and serve share.
@@ -24,6 +25,7 @@ type nodeFlags struct {
 	root       string
 	stacks     []string
 	workload   workloadFlags
+	health     monitorFlags
 	amdLabels  bool
 	nodeName   string
 	kubeconfig string
@@ -34,11 +36,15 @@ var softwareFlagNames = []string{
 	"root", "stack", "runtime", "env", "require", "optional", "registry-mirror", "ca-file", "plain-http",
 }
 
+// healthFlagNames are those of nodeFlags that bear only on the label state.
+var healthFlagNames = []string{"expect-gpus", "state-dir"}
+
 func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
 	textFlag(flags, &f.root, "root", "DIR", "The file system that the software lives in (default: the --host folder).")
 	listFlag(flags, &f.stacks, "stack", "NAME=PATH", "More software to judge, as the label stack.NAME.")
 	f.workload.addTo(flags)
 	f.archives.addTo(flags)
+	f.health.addTo(flags)
 	switchFlag(flags, &f.amdLabels, "amd-labels", "Add the amd.com labels of AMD's node labeller.")
 	textFlag(flags, &f.nodeName, "node-name", "NAME", "The Kubernetes Node.")
 	textFlag(flags, &f.kubeconfig, "kubeconfig", "FILE", "For --node-name "+kubeconfigHelp)
@@ -98,7 +104,7 @@ func (f *labelsFlags) check(flags *pflag.FlagSet) error {
 		if f.nodeName != "" && f.allNodes {
 			return call.Wrong("give --node-name or --all-nodes, not both")
 		}
-		forPrinting := slices.Concat([]string{"host", "gpu", "output"}, softwareFlagNames)
+		forPrinting := slices.Concat([]string{"host", "gpu", "output"}, softwareFlagNames, healthFlagNames)
 		return refuseUnused(flags, "with --remove", forPrinting...)
 	}
 	err := refuseUnused(flags, "without --remove; 'gpu-agent serve' writes labels to a Node",
@@ -107,8 +113,11 @@ func (f *labelsFlags) check(flags *pflag.FlagSet) error {
 		return err
 	}
 	if f.output == formatSlurm {
-		forKubernetes := slices.Concat([]string{"amd-labels"}, softwareFlagNames)
+		forKubernetes := slices.Concat([]string{"amd-labels"}, softwareFlagNames, healthFlagNames)
 		return refuseUnused(flags, "with -o slurm, whose features name only the GPUs", forKubernetes...)
+	}
+	if f.machine.gpu != "" {
+		return refuseUnused(flags, "with --gpu, since an imagined machine has no health", healthFlagNames...)
 	}
 	return nil
 }
@@ -126,7 +135,12 @@ func (f *labelsFlags) printLabels(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	state, err := software.State(ctx, machine, root)
+	if f.output == formatSlurm {
+		root = nil // features say nothing of health, so no sensor is read
+	}
+	monitor := f.health.monitor(host, new(telemetry.Sampler))
+	monitor.ReadOnly = true
+	state, err := software.State(ctx, machine, root, monitor)
 	if err != nil {
 		return err
 	}

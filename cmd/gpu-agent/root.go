@@ -45,6 +45,7 @@ func newRootCommand(c *console) *cobra.Command {
 		newCheckCommand(c),
 		newRunCommand(c),
 		newExplainCommand(c),
+		newHealthCommand(c),
 		newLabelsCommand(c),
 		newServeCommand(c),
 		newSnapshotCommand(c),

@@ -66,7 +66,7 @@ var reasons = []reasonRow{
 	},
 	{
 		reason: ReasonUnknown,
-		advice: "Run 'gpu-agent health' on the node, and read the agent's log if this lasts.",
+		advice: "Look again in a few minutes. If it lasts, read the kernel log and the agent's log on the node.",
 	},
 	{reason: ReasonOK},
 }

@@ -28,7 +28,7 @@ type Card struct {
 	PCI    string    `json:"pci"`
 	Status Status    `json:"status"`
 	Reason string    `json:"reason"`
-	Since  time.Time `json:"since,omitzero"`   // when this process first gave that reason
+	Since  time.Time `json:"since,omitzero"`   // when the daemon first gave that reason
 	Detail string    `json:"detail,omitempty"` // what was seen, with its counts
 	Advice string    `json:"advice,omitempty"`
 }
@@ -78,14 +78,29 @@ func newReport(cards []Card, expected, found int) Report {
 	cards = append([]Card{}, cards...)
 	slices.SortFunc(cards, func(a, b Card) int { return strings.Compare(a.PCI, b.PCI) })
 	reason := ReasonOK
-	if found < expected {
-		reason = ReasonMissing
-	}
 	for _, card := range cards {
 		reason = graver(reason, card.Reason)
 	}
 	return Report{Status: statusOf(reason), Reason: reason, Cards: cards, Expected: expected, Found: found}
 }
+
+// with adds a reason that belongs to no card.
+func (r Report) with(reason, detail string) Report {
+	r.Reason = graver(r.Reason, reason)
+	r.Status = statusOf(r.Reason)
+	r.Detail = joinDetails(r.Detail, detail)
+	return r
+}
+
+func joinDetails(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "; " + second
+}
+
+// Failed returns the report of a node that could not be looked at.
+func Failed(err error) Report { return newReport(nil, 0, 0).with(ReasonUnknown, err.Error()) }
 
 // Card returns the health of the card at an address. It is unknown if the report has no such card.
 func (r Report) Card(pci string) Card {
@@ -126,15 +141,15 @@ func (r Report) Stale() Report {
 func (r Report) Summary() string {
 	switch {
 	case r.Status == Healthy && r.Expected == 0:
-		return "no AMD GPU found, and none expected"
+		return "no AMD GPU to check, and none expected"
 	case r.Status == Healthy:
 		return fmt.Sprintf("%d of %s healthy", r.Found, amdGPUs(r.Expected))
 	case r.Status == Unhealthy:
-		unlisted := max(r.Expected-len(r.Cards), 0) // expected by number, with no known address
-		count := r.count(Unhealthy) + unlisted
-		return fmt.Sprintf("%d of %s unhealthy: %s%s", count, amdGPUs(r.Expected), r.Reason, r.where())
+		count := r.countUnhealthy()
+		return fmt.Sprintf("%d of %s unhealthy: %s%s", count, amdGPUs(max(r.Expected, count)), r.Reason, r.where())
 	case r.count(Unknown) > 0:
-		return fmt.Sprintf("health of %d of %s unknown%s", r.count(Unknown), amdGPUs(r.Expected), r.where())
+		count := r.count(Unknown)
+		return fmt.Sprintf("health of %d of %s unknown%s", count, amdGPUs(max(r.Expected, count)), r.where())
 	}
 	return "health of the AMD GPUs unknown"
 }
@@ -147,6 +162,20 @@ func (r Report) count(status Status) int {
 		}
 	}
 	return count
+}
+
+// countUnhealthy includes the GPUs whose address is not known, and which so have no Card.
+func (r Report) countUnhealthy() int {
+	count := 0
+	for _, card := range r.Cards {
+		if card.Status == Unhealthy && card.Reason != ReasonMissing {
+			count++
+		}
+	}
+	if r.Reason == ReasonMissing {
+		count += r.Expected - r.Found
+	}
+	return max(count, 1)
 }
 
 // where names the first card that has the report's reason, if any has.
@@ -164,15 +193,4 @@ func amdGPUs(count int) string {
 		return "1 AMD GPU"
 	}
 	return fmt.Sprintf("%d AMD GPUs", count)
-}
-
-// WithFaults returns the report with a reason for each of some cards, by PCI address.
-func (r Report) WithFaults(faults map[string]string) Report {
-	cards := slices.Clone(r.Cards)
-	for i, card := range cards {
-		if fault := faults[card.PCI]; fault != "" {
-			cards[i] = newCard(card.PCI, graver(card.Reason, fault), card.Detail)
-		}
-	}
-	return newReport(cards, r.Expected, r.Found)
 }

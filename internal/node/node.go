@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/health"
+	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
@@ -21,25 +23,29 @@ import (
 
 // State judges the software on a machine once, as the daemon does at each change. The machine's
 // sysfs, which tells of its health, is nil if it is imagined.
-func (s *Software) State(ctx context.Context, machine *compat.Machine, root fs.FS) (*nodelabel.State, error) {
+func (s *Software) State(
+	ctx context.Context, machine *compat.Machine, root fs.FS, m *monitor.Monitor,
+) (*nodelabel.State, error) {
 	stacks, err := call.Read(ctx, s.settings, func(reader *inspect.Reader) ([]*software.Stack, error) {
 		return s.Read(ctx, reader)
 	})
 	if err != nil {
 		return nil, err
 	}
-	var sampler telemetry.Sampler
+	report := health.OfTopology(machine.Host)
 	if root != nil {
-		sampler.SetHost(root, machine.Host)
-		sampler.CountErrors()
+		m.SetHost(root, machine.Host, machine.Err)
+		report = m.Once(time.Now())
 	}
-	report := health.OfTopology(machine.Host).WithFaults(sampler.Faults())
 	return nodelabel.NewState(machine.Host, machine.Err, stacks, report), nil
 }
 
 // Unreadable returns all that could not be read of a node's GPUs and software, or nil.
 func Unreadable(state *nodelabel.State) error {
 	errs := []error{state.HostErr}
+	if state.HostErr == nil && state.Health.Status == health.Unknown {
+		errs = append(errs, fmt.Errorf("%s: see 'gpu-agent health'", state.Health.Summary()))
+	}
 	for _, stack := range state.Stacks {
 		for _, problem := range stack.Problems {
 			err := fmt.Errorf("stack %s: %s %s: %s", stack.Name, problem.Code, problem.Path, problem.Message)

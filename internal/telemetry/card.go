@@ -5,26 +5,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs/attr"
 	"github.com/gpu-agent/gpu-agent/isa"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
 const (
-	// SlowInterval is how often error counters are read, and a card's sensors looked for again.
+	// SlowInterval is how often a card's sensors are looked for again.
 	SlowInterval = time.Minute
 	// The kernel's default for how long an idle card waits before it sleeps.
 	defaultSleepDelay = 5 * time.Second
-	// A card refuses its sensors during a reset, which takes seconds.
-	longestReset = 2 * time.Minute
-)
-
-// scope says how much of a card to read.
-type scope uint8
-
-const (
-	everything scope = iota
-	countersOnly
+	// countersLife is how old the error counters get before a scrape reads them. Checkups read them sooner.
+	countersLife = 2 * health.LookInterval
 )
 
 // card reads one card, and keeps what need not be read each time. One goroutine uses it at a time.
@@ -34,6 +27,8 @@ type card struct {
 	instinct bool
 	replays  []sensor
 	energy   *energyMeter
+
+	mayLackSensors bool
 
 	// What the last survey found.
 	surveyedAt   time.Time
@@ -51,10 +46,10 @@ type card struct {
 	hardware  []Reading
 	busy      bool
 
-	// The signs of a card that does not respond.
-	hasAnswered bool      // it has given its utilization
-	silentSince time.Time // when it stopped doing so, while awake
-	powerFailed bool      // it could not suspend or resume, and the kernel has given up on it
+	// How it answered the last read.
+	power          topology.Power
+	hadUtilization bool // at any read so far
+	refused        bool
 }
 
 func newCard(g *topology.GPU) *card {
@@ -67,28 +62,28 @@ func newCard(g *topology.GPU) *card {
 	}
 }
 
+// describe tells the card what discovery now says of it, and makes it look for its sensors again.
+func (c *card) describe(root fs.FS, g *topology.GPU) {
+	c.root = root
+	c.mayLackSensors = mayLackSensors(g)
+	c.surveyedAt = time.Time{}
+}
+
 func (c *card) newCollector() collector {
 	return collector{root: c.root, dir: topology.DeviceDir(c.pci)}
 }
 
 // read returns the card's readings.
-func (c *card) read(now time.Time, scope scope) ([]Reading, []error) {
-	power := topology.PowerOf(c.root, c.pci)
-	awake := power == topology.Active
-	c.powerFailed = power == topology.Failed
-	if !awake {
-		c.silentSince = time.Time{}
-	}
+func (c *card) read(now time.Time) Sample {
+	c.power = topology.PowerOf(c.root, c.pci)
+	awake := c.power == topology.Active
 
 	out := c.newCollector()
 	out.readings = make([]Reading, 0, c.expectedReadings())
-	if awake && now.Sub(c.countedAt) >= SlowInterval {
-		out.errs = append(out.errs, c.countErrors(now)...)
+	if awake && now.Sub(c.countedAt) >= countersLife {
+		_, out.errs = c.countErrors(now)
 	}
 	out.readings = append(out.readings, c.counters...)
-	if scope == countersOnly {
-		return out.readings, out.errs
-	}
 
 	if now.Sub(c.surveyedAt) >= SlowInterval {
 		out.errs = append(out.errs, c.survey(now)...)
@@ -106,8 +101,8 @@ func (c *card) read(now time.Time, scope scope) ([]Reading, []error) {
 		}
 	}
 	out.readSensors(memorySensors)
-	out.add(suspended, oneIf(power == topology.Asleep))
-	return append(out.readings, c.versions...), out.errs
+	out.add(suspended, oneIf(c.power == topology.Asleep))
+	return Sample{PCI: c.pci, Readings: append(out.readings, c.versions...), Errors: out.errs}
 }
 
 // expectedReadings is enough room for the next read, if it is like the last.
@@ -116,12 +111,13 @@ func (c *card) expectedReadings() int {
 	return len(c.counters) + len(c.hardware) + len(memorySensors) + powerState + len(c.versions)
 }
 
-// countErrors reads the error counters. An uncorrectable error whose counter cannot be read just now
-// is kept, so that it is not forgotten during the reset that follows it.
-func (c *card) countErrors(now time.Time) []error {
+// countErrors returns the error counters that it could read. An uncorrectable error whose counter
+// cannot be read just now stays in the samples, so that it is not lost in the reset that follows it.
+func (c *card) countErrors(now time.Time) ([]Reading, []error) {
 	out := c.newCollector()
 	out.readErrorCounters()
 	out.readSensors(c.replays)
+	fresh := out.readings
 	for _, before := range c.counters {
 		if isUncorrectable(before) {
 			out.addReading(before)
@@ -129,11 +125,11 @@ func (c *card) countErrors(now time.Time) []error {
 	}
 	c.countedAt = now
 	c.counters = out.readings
-	return out.errs
+	return fresh, out.errs
 }
 
-// surveyAtNextRead makes the card forget which sensors it has, as it must when the host has changed.
-func (c *card) surveyAtNextRead() { c.surveyedAt = time.Time{} }
+// forgetSample makes the next read ask the sensors, even of an idle card.
+func (c *card) forgetSample() { c.hardware = nil }
 
 // survey finds what seldom changes: the card's sensors, its firmware, and whether it may sleep.
 func (c *card) survey(now time.Time) []error {
@@ -178,23 +174,5 @@ func (c *card) sampleHardware(now time.Time, out *collector) {
 
 	load := out.find(utilization, labelValues{"gfx"})
 	c.busy = load != nil && load.Value > 0
-	switch {
-	case load != nil:
-		c.hasAnswered = true
-		c.silentSince = time.Time{}
-	case c.hasAnswered && c.silentSince.IsZero():
-		c.silentSince = now
-	}
-}
-
-// fault returns what the last read found wrong with the card, or "".
-func (c *card) fault() string {
-	if slices.ContainsFunc(c.counters, isUncorrectable) {
-		return FaultUncorrectable
-	}
-	silentTooLong := !c.silentSince.IsZero() && c.sampledAt.Sub(c.silentSince) >= longestReset
-	if c.powerFailed || silentTooLong {
-		return FaultUnresponsive
-	}
-	return ""
+	c.noteAnswer(load != nil)
 }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -92,55 +93,18 @@ func TestAHungSensorCostsOnlyItsCard(t *testing.T) {
 		synctest.Wait()
 		testenv.Equal(t, "time waited in all", time.Since(start), Deadline)
 		testenv.Equal(t, "reads of the hung file", machine.reads.Load(), 1)
-		testenv.Equal(t, "faults", sampler.Faults(), map[string]string{hung: FaultHung})
+		testenv.Equal(t, "response", sampler.Check([]string{hung})[0].Response, health.Slow)
 		if extra := runtime.NumGoroutine() - goroutines; extra > 1 {
 			t.Errorf("%d goroutines are left", extra)
 		}
 
 		close(machine.release)
 		synctest.Wait()
+		testenv.Equal(t, "cards that answer during the pause", len(sampler.Sample()), 2)
+		time.Sleep(FirstPause)
 		testenv.Equal(t, "cards that answer afterwards", len(sampler.Sample()), 3)
-		testenv.Equal(t, "faults afterwards", sampler.Faults(), map[string]string{})
+		testenv.Equal(t, "response afterwards", sampler.Check([]string{hung})[0].Response, health.Answered)
 	})
-}
-
-func TestFaults(t *testing.T) {
-	type faults struct{ Before, AfterOneMinute, AfterThree string }
-	for name, c := range map[string]struct {
-		file, content string
-		errno         syscall.Errno
-		want          faults
-	}{
-		"errors counted by ACA": {
-			file: "ras/aca_mmhub", content: "ue: 5\nce: 0\nde: 0\n",
-			want: faults{AfterOneMinute: FaultUncorrectable, AfterThree: FaultUncorrectable},
-		},
-		"a failed resume": {
-			file: "power/runtime_status", content: "error\n",
-			want: faults{AfterOneMinute: FaultUnresponsive, AfterThree: FaultUnresponsive},
-		},
-		"a reset that does not end": {
-			file: "gpu_busy_percent", errno: syscall.EPERM,
-			want: faults{AfterThree: FaultUnresponsive},
-		},
-		"sleep": {file: "power/runtime_status", content: "suspended\n"},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			machine := specimen.Machine(specimen.MI210)
-			sampler := samplerOf(machine)
-			faultAfter := func(d time.Duration) string {
-				time.Sleep(d)
-				sampler.Sample()
-				return sampler.Faults()[specimen.Address(0)]
-			}
-			var got faults
-			got.Before = faultAfter(0)
-			changeFile(t, machine, c.file, c.content, c.errno)
-			got.AfterOneMinute = faultAfter(time.Minute)
-			got.AfterThree = faultAfter(2 * time.Minute)
-			testenv.Equal(t, name, got, c.want)
-		})
-	}
 }
 
 func TestHowOftenHardwareIsRead(t *testing.T) {
@@ -165,7 +129,7 @@ func TestHowOftenHardwareIsRead(t *testing.T) {
 			reads:   2,
 		},
 		"asleep":          {watched: temperature, files: map[string]string{status: "suspended"}, reads: 0},
-		"error counters":  {watched: errorCounts, reads: 2},
+		"error counters":  {watched: errorCounts, reads: 1},
 		"counters asleep": {watched: errorCounts, files: map[string]string{status: "suspending"}, reads: 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -191,8 +155,6 @@ func TestANewHostIsSurveyedAtOnce(t *testing.T) {
 	sampler.Sample()
 	changeFile(t, machine, "hwmon/hwmon2/fan1_input", "700\n", 0)
 
-	// The daemon counts errors after each change of the host, and that must not use up the survey.
 	sampler.SetHost(machine, testenv.Must(topology.Discover(machine)))
-	sampler.CountErrors()
 	testenv.Equal(t, "the new fan", bySeries(sampler.Sample()[0].Readings)["fan_rpm"], 700)
 }

@@ -1,0 +1,189 @@
+package monitor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gpu-agent/gpu-agent/internal/health"
+)
+
+const (
+	stateFile   = "health.json"
+	stateSchema = 1
+	// largestState is far more than the records of a machine's cards take.
+	largestState = 1 << 20
+
+	lockWait  = time.Second
+	lockRetry = 10 * time.Millisecond
+)
+
+var errDamaged = errors.New("it is damaged")
+
+// state is the content of the state file.
+type state struct {
+	Schema int `json:"schema"`
+	health.Memory
+}
+
+// change makes one memory of another, which it leaves as it is.
+type change func(health.Memory) health.Memory
+
+// store keeps a memory in step with the state file, which other processes change too. Without a
+// folder, or with one that cannot be written, the memory lasts as long as the process.
+type store struct {
+	dir      string
+	readOnly bool
+	memory   health.Memory
+	onDisk   []byte // the file as it was last read or written; nil if there was none
+	loadErr  error
+	saveErr  error
+}
+
+func (s *store) path() string { return filepath.Join(s.dir, stateFile) }
+
+// update applies a change, and writes the file if that makes a difference. A file that cannot be
+// loaded is left for the operator: to replace it would be to forget what it held, in silence.
+func (s *store) update(apply change) {
+	s.load()
+	s.memory = apply(s.memory)
+	s.saveErr = nil
+	if s.dir == "" || s.readOnly || s.loadErr != nil || s.isSaved() {
+		return
+	}
+	s.saveErr = s.whileLocked(func() error {
+		// Another process may have written since the file was read.
+		s.load()
+		s.memory = apply(s.memory)
+		if s.loadErr != nil {
+			return nil
+		}
+		return s.save()
+	})
+}
+
+// replace applies a change and writes the file, even over one that is damaged.
+func (s *store) replace(apply change) error {
+	return s.whileLocked(func() error {
+		s.load()
+		if s.loadErr != nil && !errors.Is(s.loadErr, errDamaged) {
+			return s.loadErr
+		}
+		s.loadErr = nil
+		s.memory = apply(s.memory)
+		return s.save()
+	})
+}
+
+func (s *store) isSaved() bool {
+	if s.onDisk == nil {
+		return len(s.memory.Cards) == 0 && len(s.memory.Records) == 0
+	}
+	return bytes.Equal(encode(s.memory), s.onDisk)
+}
+
+// load takes the file's memory, if another process has written it.
+func (s *store) load() {
+	if s.dir == "" {
+		return
+	}
+	s.loadErr = nil
+	data, err := readFile(s.path())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		s.onDisk = nil
+		return
+	case err != nil:
+		s.loadErr = fmt.Errorf("the state of health cannot be read: %w", err)
+		return
+	case s.onDisk != nil && bytes.Equal(data, s.onDisk):
+		return
+	}
+	memory, err := decode(data)
+	if err != nil {
+		s.loadErr = fmt.Errorf("%s: %w (%w); 'gpu-agent health --acknowledge' replaces it", s.path(), errDamaged, err)
+		return
+	}
+	s.memory, s.onDisk = memory, data
+}
+
+func (s *store) save() error {
+	// The daemon's user and root take turns to own the file, and each must read the other's.
+	const mode = 0o644
+	data := encode(s.memory)
+	err := renameio.WriteFile(s.path(), data, mode, renameio.WithTempDir(s.dir), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	s.onDisk = data
+	return nil
+}
+
+// whileLocked does some work while no other process writes. The lock is on the folder itself, which
+// every user of it may open.
+func (s *store) whileLocked(work func() error) error {
+	folder, err := lock(s.dir)
+	if err == nil {
+		defer folder.Close()
+		err = work()
+	}
+	if err != nil {
+		return fmt.Errorf("the state of health cannot be saved in %s: %w", s.dir, err)
+	}
+	return nil
+}
+
+// lock returns a folder, locked until it is closed. It makes the folder if need be.
+func lock(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	for range lockWait / lockRetry {
+		err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return folder, nil
+		}
+		time.Sleep(lockRetry)
+	}
+	folder.Close()
+	return nil, fmt.Errorf("another process may hold its lock: %w", err)
+}
+
+// readFile follows no link and waits for no pipe, since root reads a folder that the daemon owns.
+func readFile(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, largestState))
+}
+
+func encode(memory health.Memory) []byte {
+	data, _ := json.MarshalIndent(state{Schema: stateSchema, Memory: memory}, "", "  ") // plain data cannot fail
+	return append(data, '\n')
+}
+
+func decode(data []byte) (health.Memory, error) {
+	var content state
+	if err := json.Unmarshal(data, &content); err != nil {
+		return health.Memory{}, err
+	}
+	if content.Schema != stateSchema {
+		return health.Memory{}, fmt.Errorf("its schema is %d, not %d", content.Schema, stateSchema)
+	}
+	return content.Memory, content.Validate()
+}
