@@ -60,7 +60,7 @@ func (d *discovery) retryOf(g *GPU) Retry {
 // its physical function. In a guest only its device id tells.
 func isVirtualMI200(root fs.FS, g *GPU) bool {
 	const virtualDeviceID = 0x7410
-	return hasPhysicalFunction(root, g.PCI) || g.DeviceID == virtualDeviceID
+	return HasPhysicalFunction(root, g.PCI) || g.DeviceID == virtualDeviceID
 }
 
 // XNACK returns the mode of a process that may open the given GPUs and has asked, through

@@ -89,15 +89,17 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	sampler := new(telemetry.Sampler)
 	return &agent.Agent{
 		Host:       f.host,
 		Software:   software.Software,
+		Monitor:    f.health.monitor(f.host, sampler),
 		Publishers: publishers,
 		Log:        log,
 		Server: &exporter.Server{
 			Version:   buildVersion(),
 			AMDLabels: f.amdLabels,
-			Sampler:   new(telemetry.Sampler),
+			Sampler:   sampler,
 			Tasks:     &exporter.Tasks{Log: log},
 		},
 		Settled: notifyReady,

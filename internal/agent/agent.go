@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 type Agent struct {
 	Host       string // a folder that holds sys/, or a snapshot
 	Software   Software
+	Monitor    *monitor.Monitor
 	Server     *exporter.Server
 	Publishers map[string]exporter.Publisher // by task name
 	Log        *slog.Logger

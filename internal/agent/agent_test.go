@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
@@ -38,6 +39,7 @@ func startAgent(t *testing.T, root string, stacks map[string][]string) *runningA
 		Settled:    func() {},
 		Alive:      func() {},
 	}
+	a.Monitor = &monitor.Monitor{Sampler: a.Server.Sampler}
 	testenv.Equal(t, "ready before it runs", a.Ready(), false)
 	var running sync.WaitGroup
 	running.Go(func() { a.Run(t.Context()) })

@@ -9,7 +9,6 @@ import (
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
-	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -25,9 +24,8 @@ type loop struct {
 	stacksFresh bool // the stacks were read since the start, or since the last Reload
 	settling    bool // a call of Settled is owed
 
-	faults         map[string]string
-	countersReadAt time.Time
-	labels         nodelabel.Labels // as last sent to the publishers
+	health health.Report
+	labels nodelabel.Labels // as last sent to the publishers
 }
 
 func (l *loop) run(ctx context.Context) {
@@ -67,29 +65,17 @@ func (l *loop) run(ctx context.Context) {
 
 // pollHardware reports whether the GPUs or their health have changed.
 func (l *loop) pollHardware() bool {
-	sampler := l.Server.Sampler
-	changed := l.hardware.poll(time.Now())
+	now := time.Now()
+	changed := l.hardware.poll(now)
 	if changed {
-		sampler.SetHost(l.hardware.root, l.hardware.host)
+		l.Monitor.SetHost(l.hardware.root, l.hardware.host, l.hardware.err)
 	}
-	if changed || time.Since(l.countersReadAt) >= telemetry.SlowInterval {
-		l.readErrorCounters()
-	}
-	if faults := sampler.Faults(); !maps.Equal(faults, l.faults) {
-		l.faults = faults
-		changed = true
-	}
+	report := l.Monitor.Pass(now)
+	l.Server.Tasks.Report("error-counters", l.Monitor.ReadErr())
+	l.Server.Tasks.Report("health-state", l.Monitor.StateErr())
+	changed = changed || !report.Equal(l.health)
+	l.health = report
 	return changed
-}
-
-// readErrorCounters keeps the cards' health current even if nobody scrapes, since it feeds a label.
-func (l *loop) readErrorCounters() {
-	var errs []error
-	for _, sample := range l.Server.Sampler.CountErrors() {
-		errs = append(errs, sample.Errors...)
-	}
-	l.Server.Tasks.Report("error-counters", errs...)
-	l.countersReadAt = time.Now()
 }
 
 func (l *loop) publish() {
@@ -98,8 +84,7 @@ func (l *loop) publish() {
 	if !l.stacksFresh && !l.published.Load() {
 		return
 	}
-	report := health.OfTopology(l.hardware.host).WithFaults(l.faults)
-	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, report)
+	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, l.health)
 	l.Server.Publish(l.hardware.root, state)
 	l.published.Store(true)
 	l.publishLabels(state)
