@@ -59,18 +59,27 @@ func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) er
 		return err
 	}
 	c.eraseProgress()
-	switch {
-	case f.output == formatJSON:
-		err = view.WriteCheckJSON(c.out, judgements)
-	case f.verbose:
-		err = c.show(view.CheckVerbose(judgements), f.output)
-	default:
-		err = c.show(view.Check(judgements), f.output)
-	}
-	if err != nil {
+	if err := f.write(c, judgements); err != nil {
 		return err
 	}
 	return f.exitFor(judgements[0].Verdict)
+}
+
+// write shows the judgements, and with --cluster the health of the nodes.
+func (f *checkFlags) write(c *console, judgements []gpuagent.Judgement) error {
+	health := f.machines.health
+	if f.output == formatJSON {
+		return view.WriteCheckJSON(c.out, judgements, health)
+	}
+	layOut := view.Check
+	if f.verbose {
+		layOut = view.CheckVerbose
+	}
+	document := layOut(judgements)
+	if health != nil {
+		document.ClusterHealth(health, f.verbose)
+	}
+	return c.show(document, f.output)
 }
 
 func (f *checkFlags) exitFor(verdict compat.Verdict) error {

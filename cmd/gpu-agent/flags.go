@@ -123,6 +123,6 @@ func (f *questionFlags) question(c *console) (*gpuagent.Fleet, []gpuagent.Option
 	if _, err := call.New(options...); err != nil {
 		return nil, nil, err
 	}
-	fleet, err := f.machines.withCluster()
+	fleet, err := f.machines.withCluster(c)
 	return fleet, options, err
 }

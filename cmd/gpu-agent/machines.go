@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/kube"
+	"github.com/gpu-agent/gpu-agent/internal/nodecondition"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 )
@@ -63,7 +65,8 @@ type fleetFlags struct {
 	cluster    bool
 	kubeconfig string
 
-	clusterNodes int // how many have been listed
+	health       *nodecondition.Cluster // of the listed nodes; nil without --cluster
+	clusterNodes int                    // how many have been listed
 	// nodeWithoutClass names a node whose labels give its GPUs but no class, as an older agent's do.
 	nodeWithoutClass string
 }
@@ -77,8 +80,9 @@ func (f *fleetFlags) addTo(flags *pflag.FlagSet) {
 }
 
 // withCluster returns the fleet, with the cluster's nodes if they were asked for.
-func (f *fleetFlags) withCluster() (*gpuagent.Fleet, error) {
+func (f *fleetFlags) withCluster(c *console) (*gpuagent.Fleet, error) {
 	if f.cluster {
+		kube.LogTo(newLogger(c.log))
 		f.fleet.AddListed(f.listNodes)
 	} else if f.kubeconfig != "" {
 		return nil, call.Wrong("--kubeconfig has no effect without --cluster")
@@ -91,11 +95,20 @@ func (f *fleetFlags) listNodes(ctx context.Context, add func(*compat.Machine)) e
 	if err != nil {
 		return err
 	}
+	var machines nodelabel.Machines
+	f.health = &nodecondition.Cluster{}
+	now := time.Now()
 	err = client.EachNode(ctx, func(node *kube.Node) {
-		if machine := nodelabel.Machine(node.Name, node.Labels, node.Status.Capacity); machine != nil {
-			add(machine)
-			f.clusterNodes++
+		machine := machines.Of(node.Name, node.Labels, node.Status.Capacity)
+		if machine == nil && node.Condition(nodecondition.Type) != nil {
+			machine = nodelabel.Unlabelled(node.Name)
 		}
+		if machine == nil {
+			return
+		}
+		add(machine)
+		f.clusterNodes++
+		f.health.Add(node, now)
 		if node.Labels[nodelabel.KeyTarget] != "" && node.Labels[nodelabel.ClassKey] == "" {
 			f.nodeWithoutClass = node.Name
 		}

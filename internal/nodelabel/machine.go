@@ -49,11 +49,16 @@ func Machine(name string, labels, capacity map[string]string) *compat.Machine {
 	case state != "":
 		m.Err = errNoTarget
 	case hasGPU(labels, capacity):
-		m.Err = errUnlabelled
+		return Unlabelled(name)
 	default:
 		return nil
 	}
 	return m
+}
+
+// Unlabelled returns the machine for a node that is known to have AMD GPUs, and has none of our labels.
+func Unlabelled(name string) *compat.Machine {
+	return &compat.Machine{Name: name, Host: &topology.Host{}, Err: errUnlabelled}
 }
 
 // targetsOf returns a target for each processor that the labels name.

@@ -5,12 +5,14 @@ import (
 
 	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/nodecondition"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
 // WriteCheckJSON writes a check with one host to a line. It streams, and encodes a report that
-// machines share only once, so that a large fleet costs no more memory than a small one.
-func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement) error {
+// machines share only once, so that a large fleet costs no more memory than a small one. The health is
+// nil unless a cluster was asked.
+func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement, health *nodecondition.Cluster) error {
 	answer, others := judgements[0], judgements[1:]
 	stream := newJSONStream(w)
 	stream.object(func() {
@@ -19,6 +21,9 @@ func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement) error {
 		stream.arrayOfObjects("other_stacks", len(others), func(i int) {
 			writeJudgement(stream, others[i])
 		})
+		if health != nil {
+			stream.member("health", health)
+		}
 	})
 	return stream.close()
 }

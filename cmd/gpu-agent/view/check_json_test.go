@@ -49,7 +49,7 @@ func TestCheckJSONIsWhatPackageJSONWouldWrite(t *testing.T) {
 
 	var got bytes.Buffer
 	answer := gpuagent.Judgement{Stack: system, Verdict: compat.Fails, Results: results}
-	testenv.Check(t, WriteCheckJSON(&got, []gpuagent.Judgement{answer, other, other}))
+	testenv.Check(t, WriteCheckJSON(&got, []gpuagent.Judgement{answer, other, other}, nil))
 
 	wantOther := map[string]any{"verdict": "no-gpu", "hosts": []compat.Report{host("c", bare)}}
 	want := testenv.Must(json.Marshal(map[string]any{
@@ -79,7 +79,7 @@ func TestCheckJSONStreams(t *testing.T) {
 		judgement.Results[i] = gpuagent.Result{Name: "node", Report: report}
 	}
 	var largest largestWrite
-	testenv.Check(t, WriteCheckJSON(&largest, []gpuagent.Judgement{judgement}))
+	testenv.Check(t, WriteCheckJSON(&largest, []gpuagent.Judgement{judgement}, nil))
 	if largest > 64<<10 {
 		t.Errorf("%d bytes were held at once", largest)
 	}
