@@ -33,7 +33,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 
 	page := browse(t, agent.URL)
 	mustContain(t, page,
-		"<title>gpu-agent</title>",
+		"<title>"+testenv.Must(os.Hostname())+" · gpu-agent</title>",
 		"&lt;img src=x",
 		"AMD Navi 31",
 		`<span class="fails">fails</span>`,

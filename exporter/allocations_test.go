@@ -4,20 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prometheus/common/expfmt"
-
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
 func allocationSeries(allocations []Allocation, known bool) []string {
 	var f families
 	f.addAllocations(allocations, known)
-	var text strings.Builder
-	for _, family := range f.all {
-		testenv.Must(expfmt.MetricFamilyToText(&text, family))
-	}
 	var series []string
-	for line := range strings.Lines(text.String()) {
+	for line := range strings.Lines(string(f.text())) {
 		if !strings.HasPrefix(line, "#") {
 			series = append(series, strings.TrimSpace(line))
 		}

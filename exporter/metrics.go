@@ -13,7 +13,7 @@ func Metrics() []*telemetry.Metric {
 		stackVerdict, componentInfo, workloadBytes, allocatedCount, allocationInfo,
 	}
 	ofAgent := []*telemetry.Metric{
-		buildInfo, taskErrors, taskFailing, lastSuccess, goroutines, ownMemory, ownFiles, ownCPU,
+		buildInfo, taskErrors, taskFailing, lastSuccess, droppedLogLines, goroutines, ownMemory, ownFiles, ownCPU,
 	}
 	return slices.Concat(ofNode, telemetry.Metrics, ofAgent)
 }
@@ -97,12 +97,17 @@ var (
 	taskFailing = &telemetry.Metric{
 		Name:   "task_failing",
 		Labels: []string{"task"},
-		Help:   "1 if the last run of a task had an error.",
+		Help:   "1 if the last run of a task had an error, or its result is too old.",
 	}
 	lastSuccess = &telemetry.Metric{
 		Name:   "last_success_timestamp_seconds",
 		Labels: []string{"task"},
 		Help:   "When a task last ran without an error.",
+	}
+	droppedLogLines = &telemetry.Metric{
+		Name:    "log_lines_dropped_total",
+		Counter: true,
+		Help:    "Lines of the log that were lost, since its reader was gone or too slow.",
 	}
 	goroutines = &telemetry.Metric{
 		Name: "goroutines",

@@ -1,10 +1,13 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -15,7 +18,6 @@ import (
 const (
 	nfdLifetime = 30 * time.Minute // after which NFD drops the labels
 	nfdRenewal  = nfdLifetime / 3  // after which the file is written again
-	nfdCheck    = 5 * time.Second  // how often to see whether it is due, or gone
 
 	// NFD acts on at most one file event a second, and the temporary file of a write uses that up.
 	// So the file is touched once that second is over.
@@ -27,7 +29,7 @@ const (
 func NFDFile(path string) Publisher {
 	return func(ctx context.Context, updates <-chan Update, report func(error)) {
 		file := featureFile{path: path}
-		check := time.NewTicker(nfdCheck)
+		check := time.NewTicker(ReportInterval)
 		defer check.Stop()
 		var want nodelabel.Labels
 		var touch <-chan time.Time
@@ -41,12 +43,12 @@ func NFDFile(path string) Publisher {
 			case now := <-touch:
 				_ = os.Chtimes(path, now, now) // NFD's next rescan sees the file in any case
 			}
-			if want == nil || file.holds(want) {
+			if want == nil {
 				continue
 			}
-			err := file.write(want)
+			written, err := file.keep(want)
 			report(err)
-			if err == nil {
+			if written {
 				touch = time.After(nfdTouchDelay)
 			}
 		}
@@ -55,32 +57,52 @@ func NFDFile(path string) Publisher {
 
 type featureFile struct {
 	path      string
-	written   nodelabel.Labels // nil unless the last write succeeded
+	text      string // as last written
 	writtenAt time.Time
 }
 
-// holds reports whether the file is there with the labels, and is not due for renewal.
-func (f *featureFile) holds(labels nodelabel.Labels) bool {
-	if f.written == nil || !maps.Equal(labels, f.written) || time.Since(f.writtenAt) >= nfdRenewal {
-		return false
+// keep makes the file hold the labels, and reports whether it had to be written.
+func (f *featureFile) keep(labels nodelabel.Labels) (written bool, err error) {
+	data, _ := os.ReadFile(f.path) // a file that cannot be read is written anew
+	_, linesThere, _ := strings.Cut(string(data), "\n")
+	lines := labels.Lines()
+	isOurs := len(data) > 0 && string(data) == f.text
+	if isOurs && linesThere == lines && time.Since(f.writtenAt) < nfdRenewal {
+		return false, nil
 	}
-	_, err := os.Stat(f.path)
-	return err == nil
+	err = f.write(lines)
+	// No labels are better than wrong ones. On a full disk, this may also make room for the right ones.
+	if err != nil && len(data) > 0 && linesThere != lines {
+		if withdrawErr := f.withdraw(); withdrawErr != nil {
+			return false, fmt.Errorf("the file keeps labels that are out of date: %w", withdrawErr)
+		}
+		err = f.write(lines)
+	}
+	return err == nil, err
 }
 
 // write replaces the file in one step. NFD skips the temporary file, whose name starts with a dot.
-func (f *featureFile) write(labels nodelabel.Labels) error {
+func (f *featureFile) write(lines string) error {
 	const mode = 0o644
-	f.written = nil
-	f.writtenAt = time.Now()
+	now := time.Now()
 	// An expiry covers only the lines after it.
-	expiry := f.writtenAt.Add(nfdLifetime).UTC().Format(time.RFC3339)
-	text := "# +expiry-time=" + expiry + "\n" + labels.Lines()
+	expiry := now.Add(nfdLifetime).UTC().Format(time.RFC3339)
+	text := "# +expiry-time=" + expiry + "\n" + lines
 	err := renameio.WriteFile(f.path, []byte(text), mode,
 		renameio.WithTempDir(filepath.Dir(f.path)), renameio.WithStaticPermissions(mode))
 	if err != nil {
-		return err
+		// The temporary file has another name at each try, which would make each error a new one for the log.
+		return fmt.Errorf("writing %s: %w", f.path, cmp.Or(errors.Unwrap(err), err))
 	}
-	f.written = labels
+	f.text = text
+	f.writtenAt = now
 	return nil
+}
+
+// withdraw takes the labels away, in a way that needs no room on the disk.
+func (f *featureFile) withdraw() error {
+	if os.Remove(f.path) == nil {
+		return nil
+	}
+	return os.Truncate(f.path, 0) // the folder may be what cannot be written
 }

@@ -1,16 +1,19 @@
 package exporter
 
 import (
+	"bytes"
 	_ "embed"
 	"encoding/json"
 	"html/template"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/printable"
 	"github.com/gpu-agent/gpu-agent/software"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
@@ -19,16 +22,28 @@ import (
 var pageText string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"gib": nodelabel.Gibibytes}).Parse(pageText))
+	functions := template.FuncMap{
+		"gib": nodelabel.Gibibytes,
+		"utc": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") },
+	}
+	return template.Must(template.New("").Funcs(functions).Parse(pageText))
 })
 
 // statusSchema is the version of the JSON.
 const statusSchema = 1
 
+// statusLife is how long a status in which nothing has changed keeps its time. Slow clients hold on to
+// the bodies that they were given, and this keeps those few.
+const statusLife = 15 * time.Second
+
 // status is the content of the page and of its JSON.
 type status struct {
 	Schema  int               `json:"schema"`
 	Version string            `json:"version"`
+	Node    string            `json:"node,omitempty"`
+	Time    time.Time         `json:"time"`
+	Health  health.Report     `json:"health"`
+	Failing []FailingTask     `json:"failing_tasks"`
 	GPUs    []topology.GPU    `json:"gpus"`
 	Error   string            `json:"error,omitempty"`
 	Faults  map[string]string `json:"faults,omitempty"`
@@ -42,12 +57,15 @@ type stackStatus struct {
 	Kinds    []compat.Alike      `json:"-"`
 }
 
-func (s *Server) status() *status {
-	state := s.current.Load()
+func (s *Server) status(state *nodelabel.State) *status {
 	// The lists are never nil, which JSON would give as null.
 	st := &status{
 		Schema:  statusSchema,
 		Version: s.Version,
+		Node:    s.Node,
+		Time:    toSecond(time.Now()),
+		Health:  state.Health,
+		Failing: s.Tasks.Failing(),
 		GPUs:    append([]topology.GPU{}, state.Host.GPUs...),
 		Faults:  map[string]string{},
 		Stacks:  []stackStatus{},
@@ -67,6 +85,27 @@ func (s *Server) status() *status {
 	return st
 }
 
+// CardsInTrouble returns the cards that are unhealthy, or whose health is unknown.
+func (st *status) CardsInTrouble() []health.Card {
+	isHealthy := func(card health.Card) bool { return card.Status == health.Healthy }
+	return slices.DeleteFunc(slices.Clone(st.Health.Cards), isHealthy)
+}
+
+// Remedies returns what to do about the node's health, each thing once.
+func (st *status) Remedies() []string {
+	all := []string{health.Advice(st.Health.Reason)}
+	for _, card := range st.CardsInTrouble() {
+		all = append(all, card.Advice)
+	}
+	var remedies []string
+	for _, remedy := range all {
+		if remedy != "" && !slices.Contains(remedies, remedy) {
+			remedies = append(remedies, remedy)
+		}
+	}
+	return remedies
+}
+
 // statusOf gives a stack with the verdict that its label has.
 func statusOf(stack nodelabel.Stack) stackStatus {
 	report := *stack.Report
@@ -82,12 +121,29 @@ func (s stackStatus) OwnFindings(g *compat.GPUReport) []software.Finding {
 }
 
 func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
-	_ = pageTemplate().Execute(w, s.status()) // it fails only if the client has gone
+	respond(w, "text/html; charset=utf-8", s.statusBody(&s.page, encodePage))
 }
 
 func (s *Server) serveJSON(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(s.status()) // it fails only if the client has gone
+	respond(w, "application/json", s.statusBody(&s.json, encodeJSON))
+}
+
+func (s *Server) statusBody(body *sharedBody, encode func(*status) []byte) []byte {
+	source := bodySource{state: s.current.Load(), tasksVersion: s.Tasks.version()}
+	return body.get(source, statusLife, func() []byte { return encode(s.status(source.state.State)) })
+}
+
+func encodePage(st *status) []byte {
+	var page bytes.Buffer
+	if err := pageTemplate().Execute(&page, st); err != nil {
+		page.WriteString(template.HTMLEscapeString(err.Error()))
+	}
+	return printable.Lines(page.Bytes())
+}
+
+func encodeJSON(st *status) []byte {
+	var encoded bytes.Buffer
+	_ = json.NewEncoder(&encoded).Encode(st) // a status holds nothing that JSON cannot
+	return printable.JSON(encoded.Bytes())
 }

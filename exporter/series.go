@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/printable"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
@@ -109,7 +110,7 @@ func (f *families) addComponents(stack nodelabel.Stack) {
 			continue
 		}
 		for i, component := range g.Components {
-			key := componentKey{name: validUTF8(component.Name), processor: g.Target.Processor}
+			key := componentKey{name: printable.Text(component.Name), processor: g.Target.Processor}
 			if stack.Components[i].Loose() {
 				key.name = looseFiles
 			}
@@ -155,7 +156,7 @@ func (f *families) addTasks(t *Tasks) {
 	for _, name := range slices.Sorted(maps.Keys(t.records)) {
 		record := t.records[name]
 		f.add(taskErrors, float64(record.errors), name)
-		f.add(taskFailing, oneIf(record.lastError != ""), name)
+		f.add(taskFailing, oneIf(len(record.failures) > 0), name)
 		if !record.lastSuccess.IsZero() {
 			f.add(lastSuccess, float64(record.lastSuccess.Unix()), name)
 		}

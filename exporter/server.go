@@ -3,63 +3,53 @@ package exporter
 import (
 	"io/fs"
 	"net/http"
-	"slices"
-	"sync"
+	"strconv"
 	"sync/atomic"
-	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
-	"github.com/gpu-agent/gpu-agent/topology"
 )
 
-// sampleLife is how long scrapes share a sample.
-const sampleLife = time.Second
-
-// Server answers scrapes and shows the status page. It reads sensors only when scraped.
+// Server answers scrapes and shows the status page. Each body is built once, and shared by all the
+// clients that ask for it, so that a slow client holds on to no more than its connection.
 type Server struct {
 	Version   string
+	Node      string // its name
 	AMDLabels bool
 	Sampler   *telemetry.Sampler
 	Tasks     *Tasks
 	// Allocations returns who has each device, and whether that is known. It may be nil.
 	Allocations func() ([]Allocation, bool)
+	// DroppedLogLines counts the lines that the log has lost. It may be nil.
+	DroppedLogLines func() int64
 
 	current atomic.Pointer[published]
 
-	mu          sync.Mutex
-	sample      []*dto.MetricFamily
-	sampledAt   time.Time
-	sampledHost *topology.Host
+	sample, page, json sharedBody
+	processes          processReader
 }
 
 // published is a State, with the sysfs that it was read from and the series that follow from it.
 type published struct {
 	*nodelabel.State
 	root   fs.FS
-	series []*dto.MetricFamily
+	series []byte
 }
 
-// Publish replaces the state that is served. Its host was read from root.
+// Publish replaces the state that is served. Its host was read from root. It does not block.
 func (s *Server) Publish(root fs.FS, state *nodelabel.State) {
 	var f families
 	f.addState(state)
+	f.addHealth(state)
 	f.add(buildInfo, 1, s.Version)
-	s.current.Store(&published{State: state, root: root, series: f.all})
+	s.current.Store(&published{State: state, root: root, series: f.text()})
 }
 
 // Register adds /metrics, the status page at / and its JSON at /status.json.
 func (s *Server) Register(mux *http.ServeMux) {
-	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return s.gather(), nil })
-	// A compressor for each scrape would take more memory than the rest of the agent.
-	metrics := promhttp.HandlerFor(gather, promhttp.HandlerOpts{DisableCompression: true})
 	slots := make(chan struct{}, limits.Requests)
-	mux.HandleFunc("GET /metrics", s.admit(slots, metrics.ServeHTTP))
+	mux.HandleFunc("GET /metrics", s.admit(slots, s.serveMetrics))
 	mux.HandleFunc("GET /{$}", s.admit(slots, s.servePage))
 	mux.HandleFunc("GET /status.json", s.admit(slots, s.serveJSON))
 }
@@ -82,39 +72,15 @@ func (s *Server) admit(slots chan struct{}, handler http.HandlerFunc) http.Handl
 	}
 }
 
-// gather returns all series. Scrapes that come while it samples wait for that sample.
-func (s *Server) gather() []*dto.MetricFamily {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	current := s.current.Load()
-	if time.Since(s.sampledAt) >= sampleLife || s.sampledHost != current.Host {
-		s.sample = s.takeSample(current)
-		s.sampledHost = current.Host
-		s.sampledAt = time.Now()
+// respond sends a body that is made of parts.
+func respond(w http.ResponseWriter, contentType string, parts ...[]byte) {
+	length := 0
+	for _, part := range parts {
+		length += len(part)
 	}
-	return slices.Concat(current.series, s.sample)
-}
-
-// takeSample reads the series that can change at any moment.
-func (s *Server) takeSample(current *published) []*dto.MetricFamily {
-	var f families
-	var errs []error
-	for _, sample := range s.Sampler.Sample() {
-		errs = append(errs, sample.Errors...)
-		for _, reading := range sample.Readings {
-			f.add(reading.Metric, reading.Value, sample.PCI, reading.Labels[0], reading.Labels[1])
-		}
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(length))
+	for _, part := range parts {
+		_, _ = w.Write(part) // it fails only if the client has gone
 	}
-	s.Tasks.Report("telemetry", errs...)
-
-	f.addHealth(current.State)
-
-	users, err := telemetry.Users(current.root, current.Host)
-	s.Tasks.Report("processes", err)
-	f.addUsage(users)
-
-	f.addAllocations(s.allocations())
-	f.addTasks(s.Tasks)
-	f.addProcess()
-	return f.all
 }

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
@@ -15,6 +19,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/agent"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/logbuffer"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 )
 
@@ -56,13 +61,19 @@ flag does. SIGHUP reads everything again.`,
 }
 
 func (f *serveFlags) run(ctx context.Context, c *console) error {
-	a, err := f.newAgent(newLogger(c.log))
+	// Without a handler, Go ends a program that writes to a standard error whose reader has gone.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	log := logbuffer.New(c.log)
+	defer log.Flush(time.Second)
+
+	a, err := f.newAgent(newLogger(log))
 	if err != nil {
 		return err
 	}
 	if err := f.sockets.addTasks(a); err != nil {
 		return err
 	}
+	a.Server.DroppedLogLines = log.Dropped
 	if err := f.checkWeb(ctx); err != nil {
 		return err
 	}
@@ -90,6 +101,7 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 		return nil, err
 	}
 	sampler := new(telemetry.Sampler)
+	hostname, _ := os.Hostname() // the page can do without a name
 	return &agent.Agent{
 		Host:       f.host,
 		Software:   software.Software,
@@ -99,6 +111,7 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 		Server: &exporter.Server{
 			Version:   buildVersion(),
 			AMDLabels: f.amdLabels,
+			Node:      cmp.Or(f.nodeName, hostname),
 			Sampler:   sampler,
 			Tasks:     &exporter.Tasks{Log: log},
 		},

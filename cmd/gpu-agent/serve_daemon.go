@@ -68,6 +68,7 @@ func newHTTPServer(a *agent.Agent) *http.Server {
 	mux.Handle("GET /readyz", probe(a.Ready))
 	return &http.Server{
 		Handler:        mux,
+		ConnState:      newConnections().track,
 		ErrorLog:       slog.NewLogLogger(a.Log.Handler(), slog.LevelDebug),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,

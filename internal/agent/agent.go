@@ -1,26 +1,30 @@
-// Package agent is the daemon's loop: notice a change, judge again, publish.
+// Package agent is the daemon: notice a change, judge again, publish.
 //
-// One goroutine, the loop, polls the hardware and publishes. Another watches and reads the
-// software, which can take long, and sends its results to the loop. Each publisher of labels has
-// a goroutine too, so that an API server that is down holds up nothing else.
+// Any read or write may block for ever, in a driver or on a dead mount, and cannot be cancelled. So
+// the hardware, the health, each stack of software and each publisher is a task with a goroutine of
+// its own. The loop joins their results and does no I/O. A [lease] says when a result is too old.
 package agent
 
 import (
 	"context"
+	"io/fs"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
+	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 )
 
-const (
-	tick    = time.Second // how often the hardware is polled, and a failed read is tried again
-	stalled = time.Minute // a task that makes no progress for this long is stuck
-)
+// tick is how often each task looks at its work, and the loop at the tasks.
+const tick = time.Second
+
+// stuckLoop is how long the loop may stand still before the agent calls itself unhealthy.
+const stuckLoop = time.Minute
 
 // Agent keeps a node's state current. Set its fields, then call Run.
 type Agent struct {
@@ -29,17 +33,17 @@ type Agent struct {
 	Monitor    *monitor.Monitor
 	Server     *exporter.Server
 	Publishers map[string]exporter.Publisher // by task name
-	Log        *slog.Logger
+	Log        *slog.Logger                  // it must not block
 
 	// Reload asks for everything to be read again.
 	Reload <-chan struct{}
-	// Settled is called when the result of the first pass, or of a Reload, has been published.
+	// Settled is called after the start, and after a Reload, once each task has read or is blocked.
 	Settled func()
-	// Alive is called about once a second while every task makes progress.
+	// Alive is called about once a second while the loop runs.
 	Alive func()
 
-	heartbeat atomic.Int64 // when every task last made progress, in Unix nanoseconds
-	published atomic.Bool
+	heartbeat atomic.Int64 // when the loop last ran, in Unix nanoseconds
+	ready     atomic.Bool
 	optional  []string // the publishers that Ready does not wait for
 }
 
@@ -49,58 +53,56 @@ func (a *Agent) AddOptional(name string, publisher exporter.Publisher) {
 	a.optional = append(a.optional, name)
 }
 
-// Healthy reports whether the loop is making progress.
-func (a *Agent) Healthy() bool { return time.Since(time.Unix(0, a.heartbeat.Load())) < stalled }
-
-// Ready reports whether the node has been judged, and its labels written at least once.
-func (a *Agent) Ready() bool {
-	for name := range a.Publishers {
-		if !a.Server.Tasks.Succeeded(name) && !slices.Contains(a.optional, name) {
-			return false
-		}
-	}
-	return a.published.Load()
+// system is how the agent reaches the kernel. Tests put faults into it.
+type system struct {
+	openHost   func(path string) (fs.FS, error)
+	newInotify func() (*fsnotify.Watcher, error)
 }
+
+// Healthy reports whether the loop runs. A blocked task does not count: a new process would block
+// in the same read, and the old one is needed to say that the result is unknown.
+func (a *Agent) Healthy() bool { return time.Since(time.Unix(0, a.heartbeat.Load())) < stuckLoop }
+
+// Ready reports whether the agent has settled, and each publisher shows what the agent knows.
+func (a *Agent) Ready() bool { return a.ready.Load() }
 
 // Run works until the context ends.
 func (a *Agent) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	a.heartbeat.Store(time.Now().UnixNano())
-	tasks := a.Server.Tasks
-
-	var publishers []chan exporter.Update
-	for name, publish := range a.Publishers {
-		updates := make(chan exporter.Update, 1)
-		publishers = append(publishers, updates)
-		report := func(err error) { tasks.Report(name, err) }
-		running.Go(func() { publish(ctx, updates, report) })
-	}
-
-	// Run does not wait for this goroutine, since a read from a dead network mount never returns.
-	software := newSoftwareWatcher(a.Software, tasks)
-	go software.run(ctx)
-
-	deviceEvents := make(chan struct{}, 1)
-	running.Go(func() { watchDevices(ctx, a.Host, tasks, deviceEvents) })
-
-	l := loop{
-		Agent:        a,
-		hardware:     hardwareWatcher{path: a.Host, tasks: tasks},
-		software:     software,
-		deviceEvents: deviceEvents,
-		publishers:   publishers,
-		settling:     true,
-	}
-	l.run(ctx)
+	a.runOn(ctx, system{openHost: sysfs.Open, newInotify: fsnotify.NewWatcher})
 }
 
-// sendLatest puts a value in a channel of capacity 1, in place of one that was not taken yet.
-// Only one goroutine may send on the channel.
-func sendLatest[T any](c chan T, value T) {
-	select {
-	case <-c:
-	default:
+func (a *Agent) runOn(ctx context.Context, sys system) {
+	tasks := a.Server.Tasks
+	wake := newSignal()
+	l := &loop{
+		Agent:    a,
+		wake:     wake,
+		alive:    newSignal(),
+		settled:  newSignal(),
+		hardware: newHardwareTask(a.Host, sys, tasks, wake),
+		health:   newHealthTask(a.Monitor, tasks, wake),
+		software: newSoftwareTasks(a.Software, sys, tasks, wake),
+
+		settlingSince: time.Now(),
 	}
-	c <- value
+
+	// Nobody waits for these goroutines to end, since they may be blocked.
+	go l.hardware.run(ctx)
+	go l.health.run(ctx)
+	for _, task := range l.software {
+		go task.run(ctx)
+	}
+	go watchDevices(ctx, a.Host, newFolderWatcher(sys, tasks, "watch-devices", ""), l.hardware.deviceEvents)
+	go callOnSignal(ctx, l.alive, a.Alive)
+	go callOnSignal(ctx, l.settled, a.Settled)
+
+	// A publisher may have something to clear away.
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	for name, publish := range a.Publishers {
+		task := newPublisherTask(name, tasks, wake)
+		l.publishers = append(l.publishers, task)
+		publishing.Go(func() { publish(ctx, task.updates, task.report) })
+	}
+	l.run(ctx)
 }

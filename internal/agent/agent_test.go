@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
@@ -19,7 +19,18 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-func quietTasks() *exporter.Tasks { return &exporter.Tasks{Log: slog.New(slog.DiscardHandler)} }
+func newTestAgent(root string, publish exporter.Publisher) *Agent {
+	sampler := new(telemetry.Sampler)
+	return &Agent{
+		Host:       root,
+		Monitor:    &monitor.Monitor{Sampler: sampler},
+		Server:     &exporter.Server{Sampler: sampler, Tasks: &exporter.Tasks{Log: quietLog()}},
+		Publishers: map[string]exporter.Publisher{"test": publish},
+		Log:        quietLog(),
+		Settled:    func() {},
+		Alive:      func() {},
+	}
+}
 
 // runningAgent is an Agent that runs until the test ends, with the labels that it last published.
 type runningAgent struct {
@@ -30,16 +41,8 @@ type runningAgent struct {
 
 func startAgent(t *testing.T, root string, stacks map[string][]string) *runningAgent {
 	a := &runningAgent{t: t}
-	a.Agent = &Agent{
-		Host:       root,
-		Software:   Software{Options: inspect.Options{Root: root}, Installed: true, StackRoot: root, Stacks: stacks},
-		Server:     &exporter.Server{Sampler: new(telemetry.Sampler), Tasks: quietTasks()},
-		Publishers: map[string]exporter.Publisher{"test": a.keepLabels},
-		Log:        slog.New(slog.DiscardHandler),
-		Settled:    func() {},
-		Alive:      func() {},
-	}
-	a.Monitor = &monitor.Monitor{Sampler: a.Server.Sampler}
+	a.Agent = newTestAgent(root, a.keepLabels)
+	a.Software = Software{Options: inspect.Options{Root: root}, Installed: true, StackRoot: root, Stacks: stacks}
 	testenv.Equal(t, "ready before it runs", a.Ready(), false)
 	var running sync.WaitGroup
 	running.Go(func() { a.Run(t.Context()) })
@@ -53,6 +56,8 @@ func (a *runningAgent) keepLabels(ctx context.Context, updates <-chan exporter.U
 		case update := <-updates:
 			report(nil)
 			a.latest.Store(&update.Labels)
+		case <-time.After(exporter.ReportInterval):
+			report(nil)
 		case <-ctx.Done():
 			return
 		}

@@ -4,15 +4,13 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 )
 
 // watchDevices signals when the driver adds or removes device files below a root, which it does
 // on bind and unbind, even for a card that KFD never sees. It watches folders and opens no device.
-func watchDevices(ctx context.Context, root string, tasks *exporter.Tasks, changed chan struct{}) {
+func watchDevices(ctx context.Context, root string, folders *folderWatcher, changed chan<- struct{}) {
 	dev := filepath.Join(root, "dev")
-	folders := &folderWatcher{tasks: tasks, task: "watch-devices"}
 	defer folders.close()
 	watches := inspect.Watches{
 		dev:                       {"dri": true, "kfd": true},
@@ -20,8 +18,8 @@ func watchDevices(ctx context.Context, root string, tasks *exporter.Tasks, chang
 	}
 	for ctx.Err() == nil {
 		folders.watch(watches) // again after each change, since dev/dri may be new
-		if folders.wait(ctx, nil, nil) {
-			sendLatest(changed, struct{}{})
+		if folders.wait(ctx, nil, nil) == folderChanged {
+			signal(changed)
 		}
 	}
 }

@@ -27,13 +27,23 @@ const (
 // folderWatcher tells when something that a result depends on has changed. What it cannot watch,
 // as when the kernel has too few watches, it polls.
 type folderWatcher struct {
-	tasks *exporter.Tasks
-	task  string // the name under which it reports
+	newInotify func() (*fsnotify.Watcher, error)
+	report     func(error)
 
 	watches    inspect.Watches
 	inotify    *fsnotify.Watcher // nil if the kernel has no instance left
 	eventsLost chan struct{}     // anything may have changed then
 	polled     map[string]fileStamp
+	pollTicks  <-chan time.Time
+}
+
+// newFolderWatcher returns a watcher that reports as a part of a task.
+func newFolderWatcher(sys system, tasks *exporter.Tasks, task, part string) *folderWatcher {
+	return &folderWatcher{
+		newInotify: sys.newInotify,
+		report:     func(err error) { tasks.ReportPart(task, part, err) },
+		pollTicks:  time.Tick(pollInterval),
+	}
 }
 
 // fileStamp changes when a file is written or replaced. A missing file has the zero stamp.
@@ -49,16 +59,16 @@ func stampOf(path string) fileStamp {
 }
 
 func (w *folderWatcher) open() error {
-	inotify, err := fsnotify.NewWatcher()
+	inotify, err := w.newInotify()
 	if err != nil {
 		return err
 	}
 	w.inotify = inotify
-	w.eventsLost = make(chan struct{}, 1)
+	w.eventsLost = newSignal()
 	// Errors must always be received, since fsnotify sends them under a lock that Add and Remove need.
 	go func() {
 		for range inotify.Errors {
-			sendLatest(w.eventsLost, struct{}{})
+			signal(w.eventsLost)
 		}
 	}()
 	return nil
@@ -81,6 +91,7 @@ func (w *folderWatcher) watch(watches inspect.Watches) (added bool) {
 			_ = w.inotify.Remove(dir) // a folder that is gone has lost its watch already
 		}
 	}
+	polledBefore := w.polled
 	w.polled = map[string]fileStamp{}
 	for dir, names := range watches {
 		if w.watches[dir] == nil {
@@ -90,12 +101,18 @@ func (w *folderWatcher) watch(watches inspect.Watches) (added bool) {
 			failure = err
 		}
 	}
+	// A change since the last poll must still be found by the next.
+	for path, stamp := range polledBefore {
+		if _, stillPolled := w.polled[path]; stillPolled {
+			w.polled[path] = stamp
+		}
+	}
 	w.watches = watches
 	if failure != nil {
 		const remedy = "raise fs.inotify.max_user_watches and max_user_instances"
 		failure = fmt.Errorf("some folders are polled; %s: %w", remedy, failure)
 	}
-	w.tasks.Report(w.task, failure)
+	w.report(failure)
 	return added
 }
 
@@ -120,34 +137,43 @@ func (w *folderWatcher) watchOrPoll(dir string, names map[string]bool) error {
 	return err
 }
 
-// wait returns true at a change that matters. It returns false when the context ends, the timer
-// fires or a request comes.
-func (w *folderWatcher) wait(ctx context.Context, timer <-chan time.Time, requests <-chan struct{}) bool {
+// wakeReason is why a wait has ended.
+type wakeReason int
+
+const (
+	contextEnded wakeReason = iota
+	timerFired
+	signalled
+	folderChanged
+)
+
+// wait returns at a change that matters, or when the context ends, the timer fires or a signal comes.
+func (w *folderWatcher) wait(ctx context.Context, timer <-chan time.Time, signals <-chan struct{}) wakeReason {
 	var events <-chan fsnotify.Event
 	if w.inotify != nil {
 		events = w.inotify.Events
 	}
 	var poll <-chan time.Time
 	if len(w.polled) > 0 {
-		poll = time.Tick(pollInterval)
+		poll = w.pollTicks
 	}
 	for {
 		select {
 		case <-ctx.Done():
-			return false
+			return contextEnded
 		case <-timer:
-			return false
-		case <-requests:
-			return false
+			return timerFired
+		case <-signals:
+			return signalled
 		case <-w.eventsLost:
-			return true
+			return folderChanged
 		case event := <-events:
 			if w.matters(event) {
-				return true
+				return folderChanged
 			}
 		case <-poll:
 			if w.poll() {
-				return true
+				return folderChanged
 			}
 		}
 	}

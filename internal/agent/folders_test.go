@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -19,7 +21,7 @@ func TestLostEventsCountAsAChange(t *testing.T) {
 		t.Skip("the kernel's queue is too long to fill")
 	}
 	dir := t.TempDir()
-	watcher := &folderWatcher{tasks: quietTasks()}
+	watcher := &folderWatcher{newInotify: fsnotify.NewWatcher, report: func(error) {}}
 	defer watcher.close()
 	watcher.watch(inspect.Watches{dir: {"wanted": true}})
 
@@ -30,7 +32,7 @@ func TestLostEventsCountAsAChange(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	testenv.Equal(t, "changed", watcher.wait(ctx, nil, nil), true)
+	testenv.Equal(t, "changed", watcher.wait(ctx, nil, nil), folderChanged)
 }
 
 func TestPollingNoticesEachChangeOnce(t *testing.T) {

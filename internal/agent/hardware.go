@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,80 +16,126 @@ import (
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
+const taskDiscover = "discover"
+
 // rediscover is how often the GPUs are read again with no sign of a change. Two changes leave no
 // sign: a reload of the driver, which starts KFD's generation anew, and a new card with no driver.
 const rediscover = time.Minute
 
-// hardwareWatcher follows the GPUs. sysfs sends no inotify events, so it polls a few cheap files,
-// and reads the whole machine when they change.
-type hardwareWatcher struct {
-	path  string // a folder that holds sys/, or a snapshot
-	tasks *exporter.Tasks
-
-	// The current result.
+// machine is the result of one discovery.
+type machine struct {
 	root fs.FS
 	host *topology.Host
 	err  error
-
-	lastSignature string
-	readAt        time.Time
-	mustRead      bool // at the next poll, whatever the signature says
-	grace         gracePeriod
 }
 
-// readAtNextPoll makes the next poll read the whole machine.
-func (h *hardwareWatcher) readAtNextPoll() { h.mustRead = true }
+// emptyMachine stands for a machine of which nothing is known.
+func emptyMachine(err error) *machine {
+	return &machine{root: sysfs.NewSnapshot(), host: &topology.Host{}, err: err}
+}
 
-// poll reports whether the host has changed. An error that passes within the grace period
-// leaves the last good host in place.
-func (h *hardwareWatcher) poll(now time.Time) bool {
+func (m *machine) equal(other *machine) bool {
+	return fmt.Sprint(m.err) == fmt.Sprint(other.err) && reflect.DeepEqual(m.host, other.host)
+}
+
+// hardwareTask follows the GPUs. sysfs sends no inotify events, so it polls a few cheap files,
+// and reads the whole machine when they change.
+type hardwareTask struct {
+	*feed[machine]
+	path         string // a folder that holds sys/, or a snapshot
+	open         func(path string) (fs.FS, error)
+	tasks        *exporter.Tasks
+	requests     chan struct{} // to read everything at once
+	deviceEvents chan struct{}
+
+	follower      topology.Follower
+	last          *machine
+	lastSignature string
+	discoveredAt  time.Time
+	mustRead      bool // at the next poll, whatever the signature says
+}
+
+func newHardwareTask(path string, sys system, tasks *exporter.Tasks, wake chan<- struct{}) *hardwareTask {
+	return &hardwareTask{
+		feed:         newFeed[machine](wake),
+		path:         path,
+		open:         sys.openHost,
+		tasks:        tasks,
+		requests:     newSignal(),
+		deviceEvents: newSignal(),
+		last:         emptyMachine(errors.New("not read yet")),
+		mustRead:     true,
+	}
+}
+
+func (h *hardwareTask) run(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	h.poll()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.deviceEvents:
+			// Wait for the next tick: events come in bursts, and sysfs is filled in a moment later.
+			h.mustRead = true
+		case <-h.requests:
+			h.mustRead = true
+			h.poll()
+		case <-ticker.C:
+			h.poll()
+		}
+	}
+}
+
+// poll confirms the last result, or reads the machine if it may have changed.
+func (h *hardwareTask) poll() {
+	began := time.Now()
 	signature := h.signature()
 	signatureChanged := signature != h.lastSignature
-	if !h.mustRead && !signatureChanged && now.Sub(h.readAt) < rediscover {
-		return false
+	if !h.mustRead && !signatureChanged && began.Sub(h.discoveredAt) < rediscover {
+		h.confirm(began)
+		return
 	}
 	h.lastSignature = signature
-	h.readAt = now
+	h.discoveredAt = began
 
-	root, host, err := discover(h.path)
-	h.tasks.Report("discover", err)
+	found := h.discover()
+	failed := found.err != nil
+	h.tasks.Report(taskDiscover, found.err)
 	// The kernel raises the generation before it has filled in the nodes, so a change is read twice.
-	h.mustRead = signatureChanged || err != nil
-	if h.grace.holdsBack(now, err != nil) {
-		return false
+	h.mustRead = signatureChanged || failed
+	if !found.equal(h.last) {
+		h.last = found
 	}
-	if fmt.Sprint(err) == fmt.Sprint(h.err) && reflect.DeepEqual(host, h.host) {
-		return false
-	}
-	h.root, h.host, h.err = root, host, err
-	return true
+	h.put(h.last, failed, began)
 }
 
-// discover reads a machine. One that cannot be opened is given as empty, with the error.
-func discover(path string) (fs.FS, *topology.Host, error) {
-	root, err := sysfs.Open(path)
+func (h *hardwareTask) discover() *machine {
+	root, err := h.open(h.path)
 	if err != nil {
-		return sysfs.NewSnapshot(), &topology.Host{}, err
+		return emptyMachine(err)
 	}
-	host, err := topology.Discover(root)
-	return root, host, err
+	host, err := h.follower.Discover(root)
+	return &machine{root: root, host: host, err: err}
 }
 
 // signature returns text that changes when a KFD node comes or goes, or a card changes its driver.
-func (h *hardwareWatcher) signature() string {
-	if _, live := h.root.(sysfs.Dir); !live {
+func (h *hardwareTask) signature() string {
+	root := h.last.root
+	if _, recorded := root.(*sysfs.Snapshot); recorded {
 		return fileSignature(h.path)
 	}
 	var signature strings.Builder
-	signature.WriteString(kfd.Generation(h.root))
-	for _, card := range h.host.Cards() {
+	signature.WriteString(kfd.Generation(root))
+	for _, card := range h.last.host.Cards() {
 		if card.Compute() {
 			continue // it has a KFD node, so the generation tells of it
 		}
 		dir := topology.DeviceDir(card.PCI)
-		driver, err := fs.ReadLink(h.root, dir+"/driver")
+		driver, err := fs.ReadLink(root, dir+"/driver")
 		if errors.Is(err, fs.ErrNotExist) {
-			_, err = fs.Lstat(h.root, dir)
+			_, err = fs.Lstat(root, dir)
 		}
 		present := err == nil
 		fmt.Fprint(&signature, " ", driver, present)

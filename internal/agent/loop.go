@@ -3,118 +3,174 @@ package agent
 import (
 	"context"
 	"maps"
+	"reflect"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
-	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
-	"github.com/gpu-agent/gpu-agent/software"
 )
 
-// loop joins the latest hardware, software and health into a state, and publishes it.
+const (
+	// catchUp is how long the loop waits for a task that is about to have a result.
+	catchUp = 2 * tick
+	// longPause between two ticks means that the whole process was stopped, as in a virtual machine.
+	longPause = 5 * tick
+)
+
+// loop joins the results of the tasks into a state, and publishes it. It does no I/O.
 type loop struct {
 	*Agent
-	hardware     hardwareWatcher
-	software     *softwareWatcher
-	deviceEvents <-chan struct{}
-	publishers   []chan exporter.Update
+	hardware   *hardwareTask
+	health     *healthTask
+	software   []*softwareTask
+	publishers []*publisherTask
 
-	stacks      []*software.Stack
-	stacksFresh bool // the stacks were read since the start, or since the last Reload
-	settling    bool // a call of Settled is owed
+	wake           <-chan struct{} // a task has something new
+	alive, settled chan struct{}   // for the calls of Alive and Settled
 
-	health health.Report
-	labels nodelabel.Labels // as last sent to the publishers
+	settlingSince time.Time // the start or the last Reload, while a call of Settled is owed
+	hasSettled    bool
+	resumedAt     time.Time // after the last long pause
+
+	machine       *machine        // as last sent to the health task
+	mismatchSince time.Time       // since when the health has been that of another machine
+	shown         results         // what the published state was made from
+	sent          exporter.Update // to the publishers
 }
 
 func (l *loop) run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	l.hardware.readAtNextPoll()
-	changed := l.pollHardware()
+	l.heartbeat.Store(time.Now().UnixNano())
+	lastStep := time.Now()
 	for {
-		if changed {
-			l.publish()
-		}
 		select {
 		case <-ctx.Done():
 			return
-		case l.stacks = <-l.software.results:
-			l.stacksFresh = true
-			changed = true
 		case <-l.Reload:
-			l.settling = true
-			l.stacksFresh = false
-			l.hardware.readAtNextPoll()
-			changed = l.pollHardware()
-			sendLatest(l.software.requests, struct{}{})
-		case <-l.deviceEvents:
-			// Wait for the next tick: events come in bursts, and sysfs is filled in a moment later.
-			l.hardware.readAtNextPoll()
-			changed = false
-		case now := <-ticker.C:
-			changed = l.pollHardware()
-			if !l.software.stuck(now) {
-				l.heartbeat.Store(now.UnixNano())
-				l.Alive()
-			}
+			l.reload()
+		case <-l.wake:
+		case <-ticker.C:
+			l.heartbeat.Store(time.Now().UnixNano())
+			signal(l.alive)
 		}
+		// After a pause every lease has run out, through no fault of the tasks.
+		if time.Since(lastStep) >= longPause {
+			l.resumedAt = time.Now()
+		}
+		if time.Since(l.resumedAt) >= catchUp {
+			l.step()
+		}
+		lastStep = time.Now()
 	}
 }
 
-// pollHardware reports whether the GPUs or their health have changed.
-func (l *loop) pollHardware() bool {
-	now := time.Now()
-	changed := l.hardware.poll(now)
-	if changed {
-		l.Monitor.SetHost(l.hardware.root, l.hardware.host, l.hardware.err)
+func (l *loop) reload() {
+	l.settlingSince = time.Now()
+	signal(l.hardware.requests)
+	for _, task := range l.software {
+		task.requestPass()
 	}
-	report := l.Monitor.Pass(now)
-	l.Server.Tasks.Report("error-counters", l.Monitor.ReadErr())
-	l.Server.Tasks.Report("health-state", l.Monitor.StateErr())
-	changed = changed || !report.Equal(l.health)
-	l.health = report
-	return changed
 }
 
-func (l *loop) publish() {
-	// The first state waits for the software. Otherwise each restart would remove the labels of
-	// the stacks, and put them back a moment later.
-	if !l.stacksFresh && !l.published.Load() {
+// step publishes the tasks' results if they have changed.
+func (l *loop) step() {
+	// This is asked first, so that the results that it speaks of are among those that are published.
+	settled := !l.settlingSince.IsZero() && l.hasReadSince(l.settlingSince)
+	current := l.collect()
+	l.tellHealth(current.hardware.result)
+	if !current.complete() || l.awaitsHealth(current) {
 		return
 	}
-	state := nodelabel.NewState(l.hardware.host, l.hardware.err, l.stacks, l.health)
-	l.Server.Publish(l.hardware.root, state)
-	l.published.Store(true)
-	l.publishLabels(state)
-	if l.settling && l.stacksFresh {
-		l.settling = false
-		l.Settled()
+	if !current.equal(l.shown) {
+		l.publish(current)
+	}
+	if settled {
+		l.settlingSince = time.Time{}
+		l.hasSettled = true
+		signal(l.settled)
+	}
+	ready := l.hasSettled
+	for _, publisher := range l.publishers {
+		publisher.markIfBlocked()
+		if !publisher.isCurrent() && !slices.Contains(l.optional, publisher.name) {
+			ready = false
+		}
+	}
+	l.ready.Store(ready)
+}
+
+// hasReadSince reports whether all the hardware and software was read since some time, or is blocked.
+func (l *loop) hasReadSince(t time.Time) bool {
+	for _, task := range l.software {
+		if !task.hasReadSince(t) && !task.progress.expired() {
+			return false
+		}
+	}
+	_, blocked := l.hardware.get()
+	return blocked || l.hardware.hasReadSince(t)
+}
+
+// tellHealth gives the health task each new machine.
+func (l *loop) tellHealth(m *machine) {
+	if m != l.machine {
+		l.machine = m
+		sendLatest(l.health.machines, m)
+	}
+}
+
+// awaitsHealth reports whether the health of a new machine is about to come. Waiting for it lets one
+// change of the hardware be one change of the labels.
+func (l *loop) awaitsHealth(current results) bool {
+	if current.hardware.result == nil || current.healthFitsMachine() {
+		l.mismatchSince = time.Time{}
+		return false
+	}
+	if l.mismatchSince.IsZero() {
+		l.mismatchSince = time.Now()
+	}
+	return time.Since(l.mismatchSince) < catchUp
+}
+
+func (l *loop) publish(current results) {
+	l.shown = current
+	m := current.machine()
+	state := nodelabel.NewState(m.host, m.err, l.stacksOf(current), current.report())
+	l.Server.Publish(m.root, state)
+
+	update := exporter.Update{State: state, Labels: state.Labels(l.Server.AMDLabels)}
+	if l.logChanges(update) {
+		l.sent = update
+		for _, publisher := range l.publishers {
+			publisher.send(update)
+		}
 	}
 	// Reading and judging are rare, and take far more memory than the idle daemon needs.
 	debug.FreeOSMemory()
 }
 
-// publishLabels logs the labels and sends them to the publishers, unless they have them already.
-func (l *loop) publishLabels(state *nodelabel.State) {
-	labels := state.Labels(l.Server.AMDLabels)
-	switch {
-	case l.labels == nil:
+// logChanges logs how an update differs from the last that was sent, and reports whether it does.
+func (l *loop) logChanges(update exporter.Update) (changed bool) {
+	state := update.State
+	if l.sent.State == nil {
 		l.Log.Info("judged",
-			"gpus", len(l.hardware.host.GPUs),
-			"target", labels[nodelabel.KeyTarget],
-			"state", labels[nodelabel.KeyState],
-			"stacks", len(l.stacks))
-	case maps.Equal(labels, l.labels):
-		return
-	default:
-		l.Log.Info("labels changed", "changes", describeChanges(l.labels, labels))
+			"gpus", len(state.Host.GPUs),
+			"target", update.Labels[nodelabel.KeyTarget],
+			"state", update.Labels[nodelabel.KeyState],
+			"stacks", len(state.Stacks))
+		return true
 	}
-	l.labels = labels
-	for _, publisher := range l.publishers {
-		sendLatest(publisher, exporter.Update{State: state, Labels: labels})
+	if !maps.Equal(update.Labels, l.sent.Labels) {
+		l.Log.Info("labels changed", "changes", describeChanges(l.sent.Labels, update.Labels))
+		changed = true
 	}
+	before := l.sent.State
+	if state.Health.Summary() != before.Health.Summary() {
+		l.Log.Info("health changed", "health", state.Health.Summary())
+	}
+	return changed || !reflect.DeepEqual(state.Host, before.Host) || !state.Health.Equal(before.Health)
 }
 
 // describeChanges returns the new value of each label that differs, for the log.

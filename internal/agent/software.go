@@ -17,26 +17,41 @@ type Software struct {
 	Stacks    map[string][]string // artifacts by name
 }
 
-// Read returns the stacks. One that is named replaces an installed one with its name, and is
-// unknown while its path is missing.
+// Read returns all the stacks.
 func (s *Software) Read(ctx context.Context, reader *inspect.Reader) ([]*software.Stack, error) {
 	var stacks []*software.Stack
 	var err error
 	if s.Installed {
-		stacks, err = reader.Installed(ctx, s.Options)
+		stacks, err = s.readInstalled(ctx, reader)
 	}
-	stacks = slices.DeleteFunc(stacks, func(stack *software.Stack) bool { return s.Stacks[stack.Name] != nil })
-	for _, name := range slices.Sorted(maps.Keys(s.Stacks)) {
-		opts := s.Options
-		opts.Root = s.StackRoot
-		stack, err := reader.Artifacts(ctx, opts, s.Stacks[name]...)
-		if err != nil {
-			stack = unreadableStack(name, "stack "+name, err)
-		}
-		stack.Name = name
-		stacks = append(stacks, stack)
+	for _, name := range s.names() {
+		stacks = append(stacks, s.readNamed(ctx, reader, name))
 	}
 	return stacks, err
+}
+
+func (s *Software) names() []string { return slices.Sorted(maps.Keys(s.Stacks)) }
+
+func (s *Software) readInstalled(ctx context.Context, reader *inspect.Reader) ([]*software.Stack, error) {
+	stacks, err := reader.Installed(ctx, s.Options)
+	return s.withoutNamed(stacks), err
+}
+
+// withoutNamed drops the installed stacks that a named one replaces.
+func (s *Software) withoutNamed(stacks []*software.Stack) []*software.Stack {
+	return slices.DeleteFunc(stacks, func(stack *software.Stack) bool { return s.Stacks[stack.Name] != nil })
+}
+
+// readNamed returns one of Stacks. It is unknown while its path is missing.
+func (s *Software) readNamed(ctx context.Context, reader *inspect.Reader, name string) *software.Stack {
+	opts := s.Options
+	opts.Root = s.StackRoot
+	stack, err := reader.Artifacts(ctx, opts, s.Stacks[name]...)
+	if err != nil {
+		return unreadableStack(name, "stack "+name, err)
+	}
+	stack.Name = name
+	return stack
 }
 
 // unreadableStack stands for software that could not be read. Its verdict is unknown.

@@ -37,8 +37,7 @@ type Options struct {
 	// Platform is that of the wanted image, as in "linux/amd64". If it is empty, an index gives
 	// Linux on this architecture, and a single image is taken as it is.
 	Platform string
-	// Progress is told of the files and the bytes of input that have been read, and of none during a
-	// wait that has a limit. It may be nil.
+	// Progress is told of the files and the bytes of input that have been read. It may be nil.
 	Progress func(files, bytes int64)
 	// Expect is told of bytes of input that are going to be read. It may be nil.
 	Expect func(bytes int64)

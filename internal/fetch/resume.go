@@ -144,7 +144,6 @@ func (d *download) connect() error {
 		return errWrongRange
 	}
 	// A server that ignores Range sends what we have once more.
-	defer d.session.showLife()()
 	if _, err := io.CopyN(io.Discard, response.Body, d.offset-start); err != nil {
 		response.Body.Close()
 		return fmt.Errorf("%w: %s", errSkipping, err.Error())

@@ -20,7 +20,6 @@ import (
 
 // retry calls try until it succeeds, gives a permanent error, or has failed too often.
 func (s *Session) retry(ctx context.Context, try func() error) error {
-	defer s.showLife()()
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = cmp.Or(s.Network.Pause, defaultPause)
 	pauses.Multiplier = 2
@@ -31,26 +30,6 @@ func (s *Session) retry(ctx context.Context, try func() error) error {
 		return permanent.Err
 	}
 	return err
-}
-
-// showLife calls Alive until it is stopped, so that a watchdog does not take patience for a hang.
-func (s *Session) showLife() (stop func()) {
-	const interval = 5 * time.Second
-	ctx, stop := context.WithCancel(context.Background())
-	if s.Alive == nil {
-		return stop
-	}
-	go func() {
-		for {
-			s.Alive()
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(interval):
-			}
-		}
-	}()
-	return stop
 }
 
 // sendWithRetries returns the first answer that is not a passing fault, or else the last.

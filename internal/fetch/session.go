@@ -18,8 +18,6 @@ type Session struct {
 	Network *Network
 	// Anonymous says that the user has no credentials here, so that any token is one that all can get.
 	Anonymous bool
-	// Alive is called now and then during a wait, each of which has a limit. It may be nil.
-	Alive func()
 
 	readsDocuments bool
 }

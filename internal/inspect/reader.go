@@ -103,7 +103,8 @@ func (r *Reader) Progress() (files, bytes int64) {
 // TotalBytes returns how many bytes the archives have that reading has begun on. Any goroutine may call it.
 func (r *Reader) TotalBytes() int64 { return r.progress.Total.Load() }
 
-// Activity returns a number that grows for as long as reading goes on, from memory too.
+// Activity returns a number that grows for as long as reading goes on, from memory too. It stands
+// still while a server does not answer.
 func (r *Reader) Activity() int64 {
 	return r.progress.Files.Load() + r.progress.Bytes.Load() + r.progress.Visits.Load()
 }
@@ -121,7 +122,6 @@ func (r *Reader) SourceOptions(opts *Options) facts.Options {
 		Progress: func(files, bytes int64) {
 			r.progress.Files.Add(files)
 			r.progress.Bytes.Add(bytes)
-			r.progress.Visits.Add(1)
 		},
 		Expect: func(bytes int64) { r.progress.Total.Add(bytes) },
 	}

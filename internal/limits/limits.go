@@ -80,8 +80,11 @@ const (
 	DownloadBytes     = 256 << 30 // of a file by URL
 )
 
-// Requests is how many the server answers at once.
-const Requests = 256
+// The server.
+const (
+	Connections = 128
+	Requests    = 256 // at once, which only HTTP/2 can bring on that many connections
+)
 
 // Error reports input that is past a limit.
 type Error struct {

@@ -55,7 +55,7 @@ type Progress struct {
 	Files  atomic.Int64 // that were read
 	Bytes  atomic.Int64 // of archives
 	Total  atomic.Int64 // the bytes of archives that have been read or are going to be
-	Visits atomic.Int64 // folders that were listed, files that were remembered, and waits for a server
+	Visits atomic.Int64 // folders that were listed, and files that were remembered
 }
 
 // Disk reads the files below one folder. It is given paths whose links are already resolved, and

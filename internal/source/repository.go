@@ -119,7 +119,7 @@ func (repo *repository) reference(identifier string) name.Reference {
 }
 
 func (r *reader) newSession() *fetch.Session {
-	return &fetch.Session{Network: r.network, Alive: func() { r.opts.Progress(0, 0) }}
+	return &fetch.Session{Network: r.network}
 }
 
 // clientOptions returns the options for the registry's client.

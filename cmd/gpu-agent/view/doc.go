@@ -8,10 +8,8 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/gpu-agent/gpu-agent/internal/printable"
 )
 
 // Document is a list of blocks. All its text is made safe when it is written.
@@ -72,12 +70,4 @@ func (d *Document) table(header []string, rows [][]string) {
 }
 
 // Safe escapes whatever a terminal would act on, or that would reorder text.
-func Safe(text string) string {
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable) {
-		return text
-	}
-	quoted := strconv.Quote(text)
-	escaped := quoted[1 : len(quoted)-1]
-	return strings.ReplaceAll(escaped, `\"`, `"`)
-}
+func Safe(text string) string { return printable.Text(text) }

@@ -2,9 +2,11 @@ package view
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 
+	"github.com/gpu-agent/gpu-agent/internal/printable"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -13,10 +15,15 @@ const Schema = 1
 
 // WriteJSON writes a value as indented JSON.
 func WriteJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := w.Write(printable.JSON(encoded.Bytes()))
+	return err
 }
 
 // fileError is a member of the "errors" of a JSON output.
@@ -60,7 +67,7 @@ func (s *jsonStream) encode(value any) json.RawMessage {
 	if s.err == nil {
 		s.err = err
 	}
-	return data
+	return printable.JSON(data)
 }
 
 func (s *jsonStream) encodeMember(name string, value any) member {
