@@ -9,9 +9,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -78,11 +81,21 @@ func call(ctx context.Context, request *rest.Request, result any) error {
 	answer := request.Do(ctx)
 	// Only Error gives the server's own words for a refusal.
 	if err := answer.Error(); err != nil {
-		return err
+		return withHTTPStatus(err)
 	}
 	body, err := answer.Raw()
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(body, result)
+}
+
+// withHTTPStatus adds the status of a refusal to its error, since a proxy may send nothing else.
+func withHTTPStatus(err error) error {
+	refusal, isRefusal := errors.AsType[*apierrors.StatusError](err)
+	if !isRefusal {
+		return err
+	}
+	code := int(refusal.Status().Code)
+	return fmt.Errorf("the API server answered %d %s: %w", code, http.StatusText(code), err)
 }
