@@ -13,14 +13,15 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-// mi210Labels returns the labels of a node with one MI210, and a label that is not ours.
+// mi210Labels returns the labels of a node with four MI210, and a label that is not ours.
 func mi210Labels(state string) labels {
 	return labels{
-		"gpu-agent/state":  state,
-		"gpu-agent/target": "gfx90a",
-		"gpu-agent/class":  "gfx90a.ecc-on.xnack-off",
-		"amd.com/gpu.vram": "64G",
-		"zone":             "a",
+		"gpu-agent/state":        state,
+		"gpu-agent/target":       "gfx90a",
+		"gpu-agent/class":        "gfx90a.ecc-on.xnack-off.multi",
+		"gpu-agent/count.gfx90a": "4",
+		"amd.com/gpu.vram":       "64G",
+		"zone":                   "a",
 	}
 }
 
@@ -31,7 +32,7 @@ func TestCommandsOnACluster(t *testing.T) {
 	ready := conditionJSON("Ready", "True", "KubeletReady", "", now)
 	for node, condition := range map[string]string{
 		"fine":    conditionJSON("AMDGPUHealthy", "True", "ok", "", now),
-		"hung":    conditionJSON("AMDGPUHealthy", "False", "sensor-hang", "1 of 1 AMD GPU unhealthy", now),
+		"hung":    conditionJSON("AMDGPUHealthy", "False", "sensor-hang", "1 of 4 AMD GPUs unhealthy", now),
 		"stopped": conditionJSON("AMDGPUHealthy", "True", "ok", "", longAgo),
 	} {
 		cluster.AddNode(node, 1, mi210Labels("ready"))
@@ -60,17 +61,22 @@ func expectHealthInCheck(t *testing.T, cluster *testenv.Cluster) {
 		Healthy, Unhealthy, Unknown int
 		Nodes                       []node
 	}
-	var got struct{ Health clusterHealth }
+	var got struct {
+		Health clusterHealth
+		Hosts  []struct{ GPUs []any }
+	}
 	testenv.Check(t, json.Unmarshal([]byte(checkCluster(t, cluster.Kubeconfig, "json")), &got))
 	testenv.Equal(t, "the health", got.Health, clusterHealth{Healthy: 1, Unhealthy: 2, Unknown: 1, Nodes: []node{
 		{Name: "hung", Status: "unhealthy", Reason: "sensor-hang"},
 		{Name: "labelled", Status: "unhealthy", Reason: "uncorrectable-errors"},
 		{Name: "stopped", Status: "unknown", Reason: "agent-stopped"},
 	}})
+	testenv.Equal(t, "the kinds of GPU of a node", len(got.Hosts[0].GPUs), 1)
 	for _, format := range []string{"table", "markdown"} {
 		out := checkCluster(t, cluster.Kubeconfig, format)
-		t.Log(out)
-		for _, want := range []string{"2 unhealthy and 1 unknown, of 4 nodes", "hung: 1 of 1", "Drain the node"} {
+		for _, want := range []string{
+			"4 x gfx90a", "2 unhealthy and 1 unknown, of 4 nodes", "hung: 1 of 4", "Drain the node",
+		} {
 			testenv.Check(t, contains(out, want))
 		}
 	}

@@ -41,6 +41,9 @@ type Cluster struct {
 	Troubled []NodeHealth `json:"nodes,omitempty"`
 }
 
+// Nodes returns how many nodes were added.
+func (c *Cluster) Nodes() int { return c.Healthy + c.Unhealthy + c.Unknown }
+
 // Add counts a node that has AMD GPUs, or should have.
 func (c *Cluster) Add(node *kube.Node, now time.Time) {
 	found := healthOf(node, now)

@@ -23,7 +23,7 @@ type healthGroup struct {
 // ClusterHealth adds which nodes have GPUs that are not healthy, and what to do. With verbose, it
 // gives the message of every such node.
 func (d *Document) ClusterHealth(cluster *nodecondition.Cluster, verbose bool) {
-	total := plural(cluster.Healthy+cluster.Unhealthy+cluster.Unknown, "node")
+	total := plural(cluster.Nodes(), "node")
 	if len(cluster.Troubled) == 0 {
 		d.footnote("GPU health: no fault on " + total + ".")
 		return

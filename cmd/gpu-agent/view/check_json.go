@@ -14,12 +14,16 @@ import (
 // nil unless a cluster was asked.
 func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement, health *nodecondition.Cluster) error {
 	answer, others := judgements[0], judgements[1:]
+	firstNode := len(answer.Results) // A cluster's nodes come last.
+	if health != nil {
+		firstNode -= health.Nodes()
+	}
 	stream := newJSONStream(w)
 	stream.object(func() {
 		stream.member("schema", Schema)
-		writeJudgement(stream, answer)
+		writeJudgement(stream, answer, firstNode)
 		stream.arrayOfObjects("other_stacks", len(others), func(i int) {
-			writeJudgement(stream, others[i])
+			writeJudgement(stream, others[i], firstNode)
 		})
 		if health != nil {
 			stream.member("health", health)
@@ -28,7 +32,7 @@ func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement, health *nodeco
 	return stream.close()
 }
 
-func writeJudgement(stream *jsonStream, judgement gpuagent.Judgement) {
+func writeJudgement(stream *jsonStream, judgement gpuagent.Judgement, firstNode int) {
 	stack := judgement.Stack
 	stream.member("verdict", judgement.Verdict)
 	if stack.Name != "" {
@@ -40,24 +44,44 @@ func writeJudgement(stream *jsonStream, judgement gpuagent.Judgement) {
 	if env := software.GPUVariables(stack.Env); len(env) > 0 {
 		stream.member("env", env)
 	}
-	encoded := map[*compat.Report][]member{}
+	encoded := map[hostReport][]member{}
 	stream.arrayOfObjects("hosts", len(judgement.Results), func(i int) {
 		result := judgement.Results[i]
-		if encoded[result.Report] == nil {
-			encoded[result.Report] = encodeReport(stream, result.Report)
+		report := hostReport{Report: result.Report, isNode: i >= firstNode}
+		if encoded[report] == nil {
+			encoded[report] = encodeReport(stream, report)
 		}
 		stream.member("name", result.Name)
-		for _, m := range encoded[result.Report] {
+		for _, m := range encoded[report] {
 			stream.encodedMember(m)
 		}
 	})
 }
 
+// hostReport is the report of a machine, or of a cluster's node.
+type hostReport struct {
+	*compat.Report
+	isNode bool
+}
+
+// gpus returns every GPU of a machine, but only one of each kind for a node. Labels do not tell those
+// apart, and listing all would make a large cluster's output ten times as long.
+func (r hostReport) gpus() []compat.GPUReport {
+	if !r.isNode || len(r.GPUs) == 0 {
+		return r.GPUs
+	}
+	var kinds []compat.GPUReport
+	for _, alike := range r.Fold() {
+		kinds = append(kinds, *alike.GPUReport)
+	}
+	return kinds
+}
+
 // encodeReport returns the members that a report has in JSON, except for the machine's name.
-func encodeReport(stream *jsonStream, report *compat.Report) []member {
+func encodeReport(stream *jsonStream, report hostReport) []member {
 	members := []member{
 		stream.encodeMember("verdict", report.Verdict),
-		stream.encodeMember("gpus", report.GPUs),
+		stream.encodeMember("gpus", report.gpus()),
 	}
 	if len(report.Findings) > 0 {
 		members = append(members, stream.encodeMember("findings", report.Findings))
