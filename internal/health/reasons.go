@@ -37,12 +37,12 @@ var reasons = []reasonRow{
 		advice: "Run 'gpu-agent list' to see which file cannot be read, and reload amdgpu or reboot.",
 	},
 	{
-		reason: string(topology.NoDriver),
-		advice: "Load amdgpu (modprobe amdgpu), and read the kernel log if that fails.",
-	},
-	{
 		reason: string(topology.NoKFD),
 		advice: readKernelLog + "'gpu-agent list' says why the compute driver may have skipped the card.",
+	},
+	{
+		reason: string(topology.NoDriver),
+		advice: "Load amdgpu (modprobe amdgpu), and read the kernel log if that fails.",
 	},
 	{
 		reason: ReasonUncorrectable,

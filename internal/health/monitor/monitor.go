@@ -70,7 +70,13 @@ func (m *Monitor) Pass(now time.Time) health.Report {
 // Once is Pass for a process that looks a single time.
 func (m *Monitor) Once(now time.Time) health.Report {
 	m.lookUnlessHung(now)
-	return m.judge(now)
+	report := m.judge(now)
+	// If the cards cannot be written down, no run can tell that one has gone since the last.
+	known := max(m.store.cardsOnDisk, m.ExpectGPUs)
+	if m.store.saveErr != nil && known < len(m.store.memory.Cards) {
+		return m.facts.Judge(m.store.memory, m.store.saveErr)
+	}
+	return report
 }
 
 // Acknowledge is Once, but first accepts today's error counts and cards. It replaces a damaged

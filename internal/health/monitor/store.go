@@ -41,12 +41,13 @@ type change func(health.Memory) health.Memory
 // store keeps a memory in step with the state file, which other processes change too. Without a
 // folder, or with one that cannot be written, the memory lasts as long as the process.
 type store struct {
-	dir      string
-	readOnly bool
-	memory   health.Memory
-	onDisk   []byte // the file as it was last read or written; nil if there was none
-	loadErr  error
-	saveErr  error
+	dir         string
+	readOnly    bool
+	memory      health.Memory
+	onDisk      []byte // the file as it was last read or written; nil if there was none
+	cardsOnDisk int
+	loadErr     error
+	saveErr     error
 }
 
 func (s *store) path() string { return filepath.Join(s.dir, stateFile) }
@@ -101,6 +102,7 @@ func (s *store) load() {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		s.onDisk = nil
+		s.cardsOnDisk = 0
 		return
 	case err != nil:
 		s.loadErr = fmt.Errorf("the state of health cannot be read: %w", err)
@@ -113,7 +115,8 @@ func (s *store) load() {
 		s.loadErr = fmt.Errorf("%s: %w (%w); 'gpu-agent health --acknowledge' replaces it", s.path(), errDamaged, err)
 		return
 	}
-	s.memory, s.onDisk = memory, data
+	s.memory = memory
+	s.noteOnDisk(data)
 }
 
 func (s *store) save() error {
@@ -124,8 +127,14 @@ func (s *store) save() error {
 	if err != nil {
 		return err
 	}
-	s.onDisk = data
+	s.noteOnDisk(data)
 	return nil
+}
+
+// noteOnDisk notes that the file holds the memory, as this data.
+func (s *store) noteOnDisk(data []byte) {
+	s.onDisk = data
+	s.cardsOnDisk = len(s.memory.Cards)
 }
 
 // whileLocked does some work while no other process writes. The lock is on the folder itself, which
