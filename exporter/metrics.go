@@ -36,7 +36,7 @@ var (
 	gpuHealthy = &telemetry.Metric{
 		Name:    "gpu_healthy",
 		Labels:  []string{"pci", "reason"},
-		Help:    "1 with the reason ok, or 0 with what is wrong.",
+		Help:    "1 with the reason ok, 0 with what is wrong, or NaN with the reason unknown.",
 		Source:  "KFD, PCI, ras/*_err_count",
 		AMDName: "gpu_health",
 	}
