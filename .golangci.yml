@@ -47,6 +47,7 @@ linters:
           files: ["**/kfd/*.go", "**/topology/*.go", "**/internal/telemetry/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/gpu-agent/gpu-agent/internal/health$
             - github.com/gpu-agent/gpu-agent/internal/limits
             - github.com/gpu-agent/gpu-agent/internal/sysfs
             - github.com/gpu-agent/gpu-agent/isa

@@ -74,7 +74,9 @@ func TestLastingFaults(t *testing.T) {
 			card: specimen.MI300X, fault: setting(errorCounts, "ue: 0\nce: 0\nde: 130"),
 			want: []string{"ok", "deferred-errors"}, within: time.Minute,
 		},
-		"corrected errors": {card: specimen.MI300X, fault: setting(errorCounts, "ue: 0\nce: 900"), want: []string{"ok"}},
+		"corrected errors": {
+			card: specimen.MI300X, fault: setting(errorCounts, "ue: 0\nce: 900"), want: []string{"ok"},
+		},
 		"a page that could not be retired": {
 			card: specimen.MI300X, fault: setting(badPages, "0x000003f1 : 0x00001000 : F"),
 			want: []string{"ok", "unretired-pages"}, within: time.Minute,

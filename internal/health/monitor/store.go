@@ -66,7 +66,7 @@ func (s *store) update(apply change) {
 		s.load()
 		s.memory = apply(s.memory)
 		if s.loadErr != nil {
-			return nil
+			return s.loadErr
 		}
 		return s.save()
 	})
