@@ -14,6 +14,8 @@ spec:
       {{- include "gpu-agent.selector" . | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
+      # On gpu_allocation_info, namespace, pod and container name the workload, and not the agent.
+      honorLabels: true
       relabelings:
         # The node outlives the pod, and the alerts compare it with its own past.
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: instance}
