@@ -3,16 +3,34 @@ groups:
   - name: gpu-agent
     rules:
       - alert: GPUStackNoLongerLoads
-        # It also fires when the stack has been removed, and ends a day after the last success.
+        # A stack that was retired has no verdict, and is quiet. This ends a day after the last success.
         expr: |
-          max by (instance, stack, processor) (max_over_time(gpu_agent_stack_verdict{verdict=~"loads|at-risk"}[1d])) == 1
-          unless on (instance, stack, processor) gpu_agent_stack_verdict{verdict=~"loads|at-risk"} == 1
-          and on (instance) gpu_agent_build_info
+          max by (instance, stack, processor) (gpu_agent_stack_verdict{verdict="fails"}) == 1
+          and max by (instance, stack, processor) (max_over_time(gpu_agent_stack_verdict{verdict=~"loads|at-risk"}[1d])) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.stack }} no longer loads on the {{ $labels.processor }} of {{ $labels.instance }}"
           description: The agent's status page, or "gpu-agent check" on the node, names the file and the cure.
+      - alert: GPUStackVerdictUnknown
+        expr: |
+          max by (instance, stack, processor) (gpu_agent_stack_verdict{verdict="unknown"}) == 1
+          and max by (instance, stack, processor) (max_over_time(gpu_agent_stack_verdict{verdict=~"loads|at-risk"}[1d])) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "It is no longer known whether {{ $labels.stack }} loads on the {{ $labels.processor }} of {{ $labels.instance }}"
+          description: The agent's status page says what cannot be read.
+      - alert: GPUAgentDown
+        # An agent that writes labels raises the next alert instead.
+        expr: |
+          max by (instance) (up{job="gpu-agent"}) == 0
+          unless on (instance) max_over_time(gpu_agent_task_failing{task="node-labels"}[1d])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "gpu-agent on {{ $labels.instance }} does not answer, so nothing watches its GPUs"
+          description: Read the agent's log, and start it again.
       - alert: GPUAgentGoneLabelsRemain
         # The first part needs kube-state-metrics to export the label; the second needs nothing.
         expr: |
@@ -27,22 +45,29 @@ groups:
           summary: "{{ $labels.instance }} has gpu-agent labels, and no agent to keep them true"
           description: Start the agent, or run "gpu-agent labels --remove --node-name NODE".
       - alert: GPUUnhealthy
-        expr: gpu_agent_gpu_healthy == 0
+        expr: gpu_agent_gpu_healthy{reason!="missing"} == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "GPU {{ $labels.pci }} of {{ $labels.instance }}: {{ $labels.reason }}"
-          description: Drain the node and read its kernel log.
+          description: '"gpu-agent health" on the node says what to do.'
       - alert: GPUGone
-        expr: |
-          max by (instance, pci) (max_over_time(gpu_agent_gpu_healthy[1h])) * 0 + 1
-          unless on (instance, pci) gpu_agent_gpu_healthy
-          and on (instance) gpu_agent_build_info
+        # The agent reports a lost card until it is back or acknowledged. One that only --expect-gpus
+        # tells of has no address.
+        expr: max by (instance, pci) (gpu_agent_gpu_healthy{reason="missing"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "GPU {{ $labels.pci }} has left the PCI bus of {{ $labels.instance }}"
-          description: Drain the node and read its kernel log.
+          summary: "{{ with $labels.pci }}GPU {{ . }}{{ else }}A GPU{{ end }} has left the PCI bus of {{ $labels.instance }}"
+          description: Power-cycle the node. If the card was taken out on purpose, run "gpu-agent health --acknowledge".
+      - alert: GPUHealthUnknown
+        # The value is NaN, which no comparison matches.
+        expr: count by (instance) (gpu_agent_gpu_healthy{reason="unknown"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The health of {{ $value }} of the GPUs of {{ $labels.instance }} is not known"
+          description: '"gpu-agent health" on the node, or the log of the agent, says what cannot be read.'
       - alert: GPUNearThermalLimit
         expr: gpu_agent_gpu_temperature_celsius > ignoring (limit) gpu_agent_gpu_temperature_limit_celsius{limit="critical"} - 3
         for: 10m

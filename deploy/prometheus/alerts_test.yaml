@@ -1,20 +1,19 @@
 rule_files: [alerts.yaml]
 tests:
-  - name: a stack breaks or is removed; one that never loaded, turns at-risk or lost its agent is quiet
+  - name: a stack breaks or is in doubt; one that is retired, never loaded, turns at-risk or lost its agent is quiet
     interval: 1m
     input_series:
       - {series: 'gpu_agent_stack_verdict{instance="broken",stack="system",processor="gfx906",verdict="loads"}', values: 1x10 0x30}
       - {series: 'gpu_agent_stack_verdict{instance="broken",stack="system",processor="gfx906",verdict="fails"}', values: 0x10 1x30}
       - {series: 'gpu_agent_stack_verdict{instance="removed",stack="system",processor="gfx906",verdict="loads"}', values: 1x10 stale}
       - {series: 'gpu_agent_stack_verdict{instance="never",stack="system",processor="gfx906",verdict="loads"}', values: 0x40}
+      - {series: 'gpu_agent_stack_verdict{instance="never",stack="system",processor="gfx906",verdict="fails"}', values: 1x40}
+      - {series: 'gpu_agent_stack_verdict{instance="doubtful",stack="system",processor="gfx906",verdict="loads"}', values: 1x10 0x40}
+      - {series: 'gpu_agent_stack_verdict{instance="doubtful",stack="system",processor="gfx906",verdict="unknown"}', values: 0x10 1x40}
       - {series: 'gpu_agent_stack_verdict{instance="risky",stack="system",processor="gfx906",verdict="loads"}', values: 1x10 0x30}
       - {series: 'gpu_agent_stack_verdict{instance="risky",stack="system",processor="gfx906",verdict="at-risk"}', values: 0x10 1x30}
       - {series: 'gpu_agent_stack_verdict{instance="down",stack="system",processor="gfx906",verdict="loads"}', values: 1x10 stale}
-      - {series: 'gpu_agent_build_info{instance="broken"}', values: 1x40}
       - {series: 'gpu_agent_build_info{instance="removed"}', values: 1x40}
-      - {series: 'gpu_agent_build_info{instance="never"}', values: 1x40}
-      - {series: 'gpu_agent_build_info{instance="risky"}', values: 1x40}
-      - {series: 'gpu_agent_build_info{instance="down"}', values: 1x10 stale}
     alert_rule_test:
       - eval_time: 9m
         alertname: GPUStackNoLongerLoads
@@ -26,10 +25,14 @@ tests:
             exp_annotations:
               summary: system no longer loads on the gfx906 of broken
               description: The agent's status page, or "gpu-agent check" on the node, names the file and the cure.
-          - exp_labels: {instance: removed, stack: system, processor: gfx906, severity: critical}
+      - {eval_time: 20m, alertname: GPUStackVerdictUnknown, exp_alerts: []}
+      - eval_time: 42m
+        alertname: GPUStackVerdictUnknown
+        exp_alerts:
+          - exp_labels: {instance: doubtful, stack: system, processor: gfx906, severity: warning}
             exp_annotations:
-              summary: system no longer loads on the gfx906 of removed
-              description: The agent's status page, or "gpu-agent check" on the node, names the file and the cure.
+              summary: It is no longer known whether system loads on the gfx906 of doubtful
+              description: The agent's status page says what cannot be read.
   - name: the agent is gone; a restart, or a node that it never labelled, is quiet
     interval: 1m
     input_series:
@@ -57,13 +60,38 @@ tests:
             exp_annotations:
               summary: crashed has gpu-agent labels, and no agent to keep them true
               description: Start the agent, or run "gpu-agent labels --remove --node-name NODE".
+      - eval_time: 30m
+        alertname: GPUAgentDown
+        exp_alerts:
+          - exp_labels: {instance: metrics-only, severity: warning}
+            exp_annotations:
+              summary: gpu-agent on metrics-only does not answer, so nothing watches its GPUs
+              description: Read the agent's log, and start it again.
+  - name: a lost card still alerts after two days, and is quiet once acknowledged
+    interval: 4m
+    input_series:
+      - {series: 'gpu_agent_gpu_healthy{instance="n",pci="b",reason="ok"}', values: 1x5 stale}
+      - {series: 'gpu_agent_gpu_healthy{instance="n",pci="b",reason="missing"}', values: _x6 0x720 stale}
+      - {series: 'gpu_agent_gpu_healthy{instance="short",reason="missing"}', values: _x6 0x720 stale}
+    alert_rule_test:
+      - {eval_time: 48h, alertname: GPUUnhealthy, exp_alerts: []}
+      - eval_time: 48h
+        alertname: GPUGone
+        exp_alerts:
+          - exp_labels: {instance: n, pci: b, severity: critical}
+            exp_annotations:
+              summary: GPU b has left the PCI bus of n
+              description: &gone Power-cycle the node. If the card was taken out on purpose, run "gpu-agent health --acknowledge".
+          - exp_labels: {instance: short, severity: critical}
+            exp_annotations: {summary: A GPU has left the PCI bus of short, description: *gone}
+      - {eval_time: 49h, alertname: GPUGone, exp_alerts: []}
   - name: hardware
     interval: 1m
     input_series:
       - {series: 'gpu_agent_build_info{instance="n"}', values: 1x40}
       - {series: 'gpu_agent_gpu_healthy{instance="n",pci="a",reason="ok"}', values: 1x5 stale}
       - {series: 'gpu_agent_gpu_healthy{instance="n",pci="a",reason="no-kfd"}', values: _x6 0x34}
-      - {series: 'gpu_agent_gpu_healthy{instance="n",pci="b",reason="ok"}', values: 1x5 stale}
+      - {series: 'gpu_agent_gpu_healthy{instance="n",pci="b",reason="unknown"}', values: _x6 NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN}
       - {series: 'gpu_agent_gpu_temperature_celsius{instance="n",pci="a",sensor="junction"}', values: 60x5 98x35}
       - {series: 'gpu_agent_gpu_temperature_limit_celsius{instance="n",pci="a",sensor="junction",limit="critical"}', values: 100x40}
       - {series: 'gpu_agent_gpu_temperature_limit_celsius{instance="n",pci="a",sensor="junction",limit="emergency"}', values: 110x40}
@@ -73,8 +101,8 @@ tests:
       - eval_time: 4m
         alertname: GPUUnhealthy
         exp_alerts: []
-      - eval_time: 4m
-        alertname: GPUGone
+      - eval_time: 15m
+        alertname: GPUHealthUnknown
         exp_alerts: []
       - eval_time: 4m
         alertname: GPUNearThermalLimit
@@ -88,14 +116,14 @@ tests:
           - exp_labels: {instance: n, pci: a, reason: no-kfd, severity: critical}
             exp_annotations:
               summary: "GPU a of n: no-kfd"
-              description: Drain the node and read its kernel log.
+              description: '"gpu-agent health" on the node says what to do.'
       - eval_time: 30m
-        alertname: GPUGone
+        alertname: GPUHealthUnknown
         exp_alerts:
-          - exp_labels: {instance: n, pci: b, severity: critical}
+          - exp_labels: {instance: n, severity: warning}
             exp_annotations:
-              summary: GPU b has left the PCI bus of n
-              description: Drain the node and read its kernel log.
+              summary: The health of 1 of the GPUs of n is not known
+              description: '"gpu-agent health" on the node, or the log of the agent, says what cannot be read.'
       - eval_time: 30m
         alertname: GPUNearThermalLimit
         exp_alerts:
