@@ -170,6 +170,7 @@ linters:
             - github.com/gpu-agent/gpu-agent/internal/deviceid
             - github.com/gpu-agent/gpu-agent/internal/health$
             - github.com/gpu-agent/gpu-agent/internal/healthsocket/metricspb
+            - github.com/gpu-agent/gpu-agent/internal/limits
             - github.com/gpu-agent/gpu-agent/internal/nodelabel
             - github.com/gpu-agent/gpu-agent/internal/podresources/kubeletpb
             - github.com/gpu-agent/gpu-agent/internal/sysfs

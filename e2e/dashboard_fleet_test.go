@@ -24,6 +24,7 @@ const (
 	downNode     = "node-300" // its scrape fails
 	evictedNode  = "node-301" // its agent's pod is gone
 	sleepingNode = "node-400" // one Radeon, which a pod has and does not use
+	shortNode    = "node-404" // one card, where two are expected
 	sriovNode    = "node-450"
 	ryzenNode    = "node-451" // its integrated GPU has no driver
 )
@@ -89,6 +90,7 @@ func plantedScrapes(t *testing.T) (good string, planted map[string]string) {
 		failingNode:  scrapeWithPod(t, "mi300x-x8", otherTarget, `verdict="fails"} 1`),
 		idleNode:     scrapeWithPod(t, "mi300x-x8", noLoad),
 		sleepingNode: scrapeWithPod(t, "rx7900xtx-asleep", nil),
+		shortNode:    scrapeOf(t, specimen.Folder(t, specimen.Machine(specimen.MI300X)), []string{"--expect-gpus", "2"}),
 		sriovNode:    scrapeWithoutPod(t, withDriver(specimen.MI300X, "gim")),
 		ryzenNode:    scrapeWithoutPod(t, withDriver(specimen.Raphael, "none")),
 	}

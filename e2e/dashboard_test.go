@@ -131,14 +131,14 @@ func eachCard(suffix string) []string {
 	return lines
 }
 
-// wantShown is what each panel shows. Of the 500 nodes, 495 have an agent and eight MI300X that
+// wantShown is what each panel shows. Of the 500 nodes, 494 have an agent and eight MI300X that
 // compute. The readings are those of package specimen.
 var wantShown = map[string][]string{
 	"Nodes with GPUs":   {"498"},
-	"Ready devices":     {"3958"}, // 495 * 8 and a Radeon, less a bad, a lost and an unknown card
-	"Allocated devices": {"496"},
+	"Ready devices":     {"3951"}, // 494 * 8 and two single cards, less a bad, a lost and an unknown card
+	"Allocated devices": {"495"},
 	"Idle allocations":  {"2"},
-	"Unhealthy cards":   {"2"},
+	"Unhealthy cards":   {"3"},
 	"Unknown health":    {"1"},
 	"Failing nodes":     {"1"},
 	"Missing agents":    {"2"},
@@ -147,17 +147,18 @@ var wantShown = map[string][]string{
 		"node-007 0000:25:00.0 uncorrectable-errors",
 		"node-042 0000:45:00.0 missing",
 		"node-099 0000:45:00.0 unknown",
+		"node-404 missing",
 	},
 	"Nodes where a stack fails or is unknown": {"node-123 system gfx942 fails"},
 	"Nodes with no agent":                     {"node-300 its scrape fails", "node-301 it ran in the last hour"},
 	"Allocated and idle":                      {"node-256 0000:05:00.0 0 ml train", "node-400 0000:05:00.0 0 ml train"},
 	"Failing tasks":                           {"node-256 telemetry"},
-	"Ready devices by model":                  {"gfx1100 AMD Navi 31 1", "gfx942 AMD Instinct MI300X OAM 3957"},
-	"Verdicts":                                {"system gfx1100 loads 1", "system gfx942 fails 1", "system gfx942 loads 494"},
+	"Ready devices by model":                  {"gfx1100 AMD Navi 31 1", "gfx942 AMD Instinct MI300X OAM 3950"},
+	"Verdicts":                                {"system gfx1100 loads 1", "system gfx942 fails 1", "system gfx942 loads 493"},
 	"Components that do not load":             {"system rocblas gfx942 fails none 1"},
 	"Fleet load":                              {"10th percentile 0.42", "90th percentile 0.42", "mean 0.4199"},
-	"Fleet power":                             {"all cards 5.544e+05"}, // 140 W each
-	"Cards that are not healthy, by reason":   {"missing 1", "uncorrectable-errors 1", "unknown 1"},
+	"Fleet power":                             {"all cards 5.534e+05"}, // 140 W each
+	"Cards that are not healthy, by reason":   {"missing 2", "uncorrectable-errors 1", "unknown 1"},
 	"Most ECC errors in an hour":              {"node-007 0000:25:00.0 uncorrectable 1"},
 
 	"Cards":              slices.Replace(eachCard("ok"), 1, 2, "0000:25:00.0 uncorrectable-errors"),
@@ -227,13 +228,14 @@ func checkFleetAlerts(t *testing.T, server prometheus) {
 	for name, expression := range alertExpressions(t) {
 		for _, s := range server.instant(expression) {
 			firing[name] = append(firing[name], s.Metric["instance"])
+			slices.Sort(firing[name])
 		}
 	}
 	testenv.Equal(t, "alerts", firing, map[string][]string{
 		"GPUStackNoLongerLoads": {failingNode},
 		"GPUAgentDown":          {downNode},
 		"GPUUnhealthy":          {badCardNode},
-		"GPUGone":               {lostCardNode},
+		"GPUGone":               {lostCardNode, shortNode},
 		"GPUHealthUnknown":      {unknownNode},
 		"GPUNearThermalLimit":   {idleNode},
 		"GPUAgentTaskFailing":   {idleNode},

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -133,6 +134,9 @@ func TestAlertsFollowALiveAgent(t *testing.T) {
 	for name, expression := range alerts {
 		server.await(name, expression, firing[name]...)
 	}
+
+	testenv.Check(t, os.RemoveAll(root+"/opt/rocm"))
+	server.await("the stack is retired", alerts["GPUStackNoLongerLoads"])
 
 	specimen.Install(t, root, specimen.Machine(specimen.MI300X.Times(7)...))
 	server.await("a card is gone", alerts["GPUGone"], "0")

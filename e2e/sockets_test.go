@@ -120,6 +120,11 @@ func startPodLister(t *testing.T, pod string, ids ...string) string {
 	return listener.Addr().String()
 }
 
+func awaitPage(t *testing.T, url, want string) {
+	t.Helper()
+	testenv.Eventually(t, func() error { return contains(testenv.Must(testenv.Get(url)), want) })
+}
+
 func TestAPartitionsPodIsNamedWhereKFDIsHidden(t *testing.T) {
 	gpuAgent := testenv.Program(t)
 	card := specimen.MI300X.With(func(c *specimen.Card) {
@@ -135,6 +140,9 @@ func TestAPartitionsPodIsNamedWhereKFDIsHidden(t *testing.T) {
 		`gpu_agent_gpu_allocation_info{pci="0000:25:00.0",partition="3",namespace="ml",pod="train",container="main"} 1`,
 		"gpu_agent_gpus_allocated 1\n",
 		`gpu_agent_task_failing{task="pod-resources"} 0`)
+	awaitPage(t, agent.URL+"/status.json", `"allocations":[{"pci":"0000:25:00.0","partition":3,"id":"amdgpu_xcp_9",`+
+		`"namespace":"ml","pod":"train","container":"main"}]`)
+	awaitPage(t, agent.URL, "<td>3</td><td>ml/train</td>")
 }
 
 // Serve returns only once the agent is ready, which must not wait for either socket.

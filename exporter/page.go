@@ -49,6 +49,9 @@ type status struct {
 	Faults  map[string]string `json:"faults,omitempty"`
 	Stacks  []stackStatus     `json:"stacks"`
 	Labels  nodelabel.Labels  `json:"labels"`
+
+	// Allocations is nil if they are not known, and empty if there are none.
+	Allocations []Allocation `json:"allocations,omitzero"`
 }
 
 type stackStatus struct {
@@ -81,6 +84,10 @@ func (s *Server) status(state *nodelabel.State) *status {
 	}
 	for _, stack := range state.Stacks {
 		st.Stacks = append(st.Stacks, statusOf(stack))
+	}
+	allocations, known := s.allocations()
+	if known {
+		st.Allocations = append([]Allocation{}, allocations...)
 	}
 	return st
 }

@@ -62,12 +62,20 @@ func (f *families) addDevices(gpus []topology.GPU) {
 // addHealth adds a series for each card, even one that is missing.
 func (f *families) addHealth(s *nodelabel.State) {
 	for _, card := range s.Health.Cards {
-		value := oneIf(card.Status == health.Healthy)
-		if card.Status == health.Unknown {
-			value = math.NaN()
-		}
-		f.add(gpuHealthy, value, card.PCI, card.Reason)
+		f.add(gpuHealthy, healthValue(card.Status), card.PCI, card.Reason)
 	}
+	// What belongs to no known card, such as fewer cards than expected, gets a series with no address.
+	hasNodesReason := func(card health.Card) bool { return card.Reason == s.Health.Reason }
+	if s.Health.Status != health.Healthy && !slices.ContainsFunc(s.Health.Cards, hasNodesReason) {
+		f.add(gpuHealthy, healthValue(s.Health.Status), "", s.Health.Reason)
+	}
+}
+
+func healthValue(status health.Status) float64 {
+	if status == health.Unknown {
+		return math.NaN()
+	}
+	return oneIf(status == health.Healthy)
 }
 
 var stackVerdicts = []compat.Verdict{compat.Loads, compat.AtRisk, compat.Fails, compat.Unknown, compat.NoGPUCode}

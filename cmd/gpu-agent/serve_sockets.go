@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/agent"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/healthsocket"
@@ -41,9 +42,10 @@ func (f *socketFlags) addTasks(a *agent.Agent) error {
 		a.AddOptional("health-socket", healthsocket.New(f.health, a.Host).Run)
 	}
 	if f.podResources != "" {
-		reader := &podresources.Reader{Socket: f.podResources, Machine: a.Host}
+		allocations := agent.NewFresh[[]exporter.Allocation]()
+		reader := &podresources.Reader{Socket: f.podResources, Machine: a.Host, Keep: allocations.Put}
 		a.AddOptional("pod-resources", reader.Run)
-		a.Server.Allocations = reader.Allocations
+		a.Server.Allocations = allocations.Get
 	}
 	return nil
 }

@@ -84,6 +84,8 @@ const (
 const (
 	Connections = 128
 	Requests    = 256 // at once, which only HTTP/2 can bring on that many connections
+
+	KubeletAnswerBytes = 2 << 20 // many times what a node with a thousand pods sends
 )
 
 // Error reports input that is past a limit.

@@ -9,6 +9,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/gpu-agent/gpu-agent/internal/limits"
 	"github.com/gpu-agent/gpu-agent/internal/podresources/kubeletpb"
 )
 
@@ -18,9 +19,6 @@ const (
 
 	// callTimeout ends a call before the next is due.
 	callTimeout = 4 * time.Second
-
-	// maxAnswerBytes is many times what a node with a thousand pods sends.
-	maxAnswerBytes = 2 << 20
 )
 
 // listPods asks the kubelet for the pods of its node.
@@ -31,7 +29,7 @@ func listPods(ctx context.Context, socket string) ([]*kubeletpb.Pod, error) {
 		&http.Client{Transport: transportTo(socket)},
 		listURL,
 		connect.WithGRPC(),
-		connect.WithReadMaxBytes(maxAnswerBytes),
+		connect.WithReadMaxBytes(limits.KubeletAnswerBytes),
 	)
 	response, err := client.CallUnary(ctx, connect.NewRequest(&kubeletpb.ListRequest{}))
 	if err != nil {

@@ -4,7 +4,6 @@ package podresources
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
@@ -12,30 +11,14 @@ import (
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
-// answerLife is how long an answer counts as current. It outlasts one call that fails.
-const answerLife = 3 * exporter.ReportInterval
-
 // Reader follows the kubelet's pod-resources API. Set its fields, then call Run.
 type Reader struct {
 	Socket  string
 	Machine string // a folder that holds sys/, or a snapshot
+	// Keep takes each answer, with the time at which it was asked for.
+	Keep func([]exporter.Allocation, time.Time)
 
-	names  deviceid.Table
-	latest atomic.Pointer[answer]
-}
-
-type answer struct {
-	allocations []exporter.Allocation
-	at          time.Time
-}
-
-// Allocations returns who has each device, or false if the kubelet has not said so lately.
-func (r *Reader) Allocations() ([]exporter.Allocation, bool) {
-	latest := r.latest.Load()
-	if latest == nil || time.Since(latest.at) > answerLife {
-		return nil, false
-	}
-	return latest.allocations, true
+	names deviceid.Table
 }
 
 // Run asks the kubelet again and again until the context ends. It is an [exporter.Publisher], and
@@ -66,11 +49,12 @@ func (r *Reader) Run(ctx context.Context, updates <-chan exporter.Update, report
 // read asks the kubelet once. It keeps an answer even if some of its ids fit no device.
 func (r *Reader) read(ctx context.Context, host *topology.Host) error {
 	namesErr := r.names.Learn(r.Machine, host)
+	asked := time.Now()
 	pods, err := listPods(ctx, r.Socket)
 	if err != nil {
 		return err
 	}
 	allocations := allocationsOf(pods, &r.names)
-	r.latest.Store(&answer{allocations: allocations, at: time.Now()})
+	r.Keep(allocations, asked)
 	return errors.Join(namesErr, checkMapped(allocations))
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -43,14 +42,27 @@ func startKubelet(t *testing.T, socket string, pods ...*api.PodResources) *grpc.
 	return server
 }
 
+// recordingReader is a Reader that keeps its latest answer.
+type recordingReader struct {
+	Reader
+	latest  []exporter.Allocation
+	answers int
+}
+
 // newReader returns a reader on a node with two cards in CPX mode, from which KFD is hidden.
-func newReader(t *testing.T) (*Reader, *topology.Host) {
+func newReader(t *testing.T) (*recordingReader, *topology.Host) {
 	card := specimen.MI300X.With(func(c *specimen.Card) {
 		c.Mode = "CPX"
 		c.Hidden = true
 	})
 	machine := specimen.Machine(card, card)
-	reader := &Reader{Socket: t.TempDir() + "/s", Machine: specimen.Folder(t, machine)}
+	reader := new(recordingReader)
+	reader.Socket = t.TempDir() + "/s"
+	reader.Machine = specimen.Folder(t, machine)
+	reader.Keep = func(allocations []exporter.Allocation, _ time.Time) {
+		reader.latest = allocations
+		reader.answers++
+	}
 	return reader, testenv.Must(topology.Discover(machine))
 }
 
@@ -77,11 +89,9 @@ func allocation(pod, id, pci string, partition *int) exporter.Allocation {
 	return exporter.Allocation{PCI: pci, Partition: partition, ID: id, Namespace: "ml", Pod: pod, Container: "main"}
 }
 
-func wantAllocations(t *testing.T, reader *Reader, want ...exporter.Allocation) {
+func wantAllocations(t *testing.T, reader *recordingReader, want ...exporter.Allocation) {
 	t.Helper()
-	got, known := reader.Allocations()
-	testenv.Equal(t, "known", known, true)
-	testenv.Equal(t, "allocations", got, want)
+	testenv.Equal(t, "allocations", reader.latest, want)
 }
 
 func wantError(t *testing.T, err error, text string) {
@@ -127,8 +137,7 @@ func TestAnUnknownIDIsKeptAndReported(t *testing.T) {
 func TestAKubeletThatComesLateAndRestarts(t *testing.T) {
 	reader, host := newReader(t)
 	wantError(t, reader.read(t.Context(), host), reader.Socket)
-	_, known := reader.Allocations()
-	testenv.Equal(t, "known with no kubelet", known, false)
+	testenv.Equal(t, "answers with no kubelet", reader.answers, 0)
 
 	first := startKubelet(t, reader.Socket, pluginPod("a", "amd.com/gpu", "0000:05:00.0"))
 	testenv.Check(t, reader.read(t.Context(), host))
@@ -151,16 +160,4 @@ func TestAnOversizedAnswerIsAnError(t *testing.T) {
 	reader, host := newReader(t)
 	startKubelet(t, reader.Socket, pluginPod(strings.Repeat("a", 3<<20), "amd.com/gpu"))
 	wantError(t, reader.read(t.Context(), host), "larger than")
-}
-
-func TestAnOldAnswerIsNotServed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var reader Reader
-		reader.latest.Store(&answer{at: time.Now()})
-		time.Sleep(14 * time.Second)
-		wantAllocations(t, &reader)
-		time.Sleep(2 * time.Second)
-		_, known := reader.Allocations()
-		testenv.Equal(t, "known", known, false)
-	})
 }
