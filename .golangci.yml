@@ -118,6 +118,15 @@ linters:
             - github.com/gpu-agent/gpu-agent/software
             - github.com/gpu-agent/gpu-agent/topology
           deny: *ours
+        condition:
+          files: ["**/internal/nodecondition/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gpu-agent/gpu-agent/internal/health$
+            - github.com/gpu-agent/gpu-agent/internal/kube
+            - github.com/gpu-agent/gpu-agent/internal/nodelabel
+            - github.com/gpu-agent/gpu-agent/topology
+          deny: *ours
         judge:
           files: ["**/compat/*.go", "**/software/*.go", "**/codeobj/*.go", "**/isa/*.go", "!$test"]
           list-mode: strict # and so no I/O
@@ -182,6 +191,7 @@ linters:
           deny:
             - {pkg: github.com/gpu-agent/gpu-agent/internal/placer, desc: only gpu-placer links it}
             - {pkg: k8s.io/client-go/kubernetes, desc: only gpu-placer links typed clients}
+            - {pkg: k8s.io/api/, desc: only gpu-placer links the full types}
             - {pkg: k8s.io/client-go/informers, desc: only gpu-placer links typed informers}
             - {pkg: google.golang.org/grpc, desc: connectrpc.com/connect speaks gRPC in less memory}
         exporter:

@@ -135,7 +135,8 @@ func expectPartialRemoval(t *testing.T, cluster *testenv.Cluster) {
 	out, status = try(t, testenv.Program(t), "labels", "--remove", "--all-nodes", "--kubeconfig", kubeconfig)
 	testenv.Check(t, contains(out, "1 of 6 nodes could not be cleaned; the first is hung"))
 	testenv.Equal(t, "the exit status for all nodes", status, 3)
-	testenv.Equal(t, "the condition of a later node", conditionsOf(cluster, "stopped")["AMDGPUHealthy"], nodeCondition{})
+	ofLaterNode := conditionsOf(cluster, "stopped")["AMDGPUHealthy"]
+	testenv.Equal(t, "the condition of a later node", ofLaterNode, nodeCondition{})
 }
 
 func expectRemovalFromAll(t *testing.T, cluster *testenv.Cluster) {

@@ -81,10 +81,10 @@ func groupByHealth(nodes []nodecondition.NodeHealth) []*healthGroup {
 		groups[index].nodes = append(groups[index].nodes, node)
 	}
 	slices.SortStableFunc(groups, func(a, b *healthGroup) int {
-		switch {
-		case a.status == b.status:
+		switch a.status {
+		case b.status:
 			return cmp.Compare(len(b.nodes), len(a.nodes))
-		case a.status == health.Unhealthy:
+		case health.Unhealthy:
 			return -1
 		}
 		return 1
