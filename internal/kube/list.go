@@ -10,9 +10,6 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// nodesPerPage is half of what is usual, since two pages are in memory at a time.
-const nodesPerPage = 250
-
 // nodeList is one page of Nodes.
 type nodeList struct {
 	metav1.TypeMeta
@@ -32,7 +29,6 @@ func (l *nodeList) DeepCopyObject() runtime.Object {
 // EachNode visits every Node. It holds only the page that is visited, and the next, in memory.
 func (c *Client) EachNode(ctx context.Context, visit func(*Node)) error {
 	pages := pager.New(c.pageOfNodes)
-	pages.PageSize = nodesPerPage
 	pages.PageBufferSize = 0
 	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		visit(item.(*Node))
