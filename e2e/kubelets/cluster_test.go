@@ -61,7 +61,7 @@ func startCluster(t *testing.T) *cluster {
 func (c *cluster) startNode(t *testing.T, name string, number int, cards []specimen.Card, pause string) {
 	root := t.TempDir()
 	testenv.Check(t, specimen.Machine(cards...).Extract(root))
-	testenv.Start(t, "env", "SSL_CERT_FILE="+c.caFile, "bash", testenv.Repo("e2e", "kubelets", "node.sh"),
+	testenv.Start(t, "env", "SSL_CERT_FILE="+c.caFile, "bash", testenv.Repo("tools", "cluster", "node.sh"),
 		name, strconv.Itoa(number), root+"/sys", c.Kubeconfig, pause)
 }
 

@@ -1,7 +1,7 @@
 // Package kubelets tests the chart on a cluster of real kubelets, with sysfs trees in place of GPUs.
 //
-// The test builds the image, and then runs itself again inside sandbox.sh. There it starts the control
-// plane and the registries, and each node with node.sh. It needs root and cgroup v1.
+// The test builds the image, and then runs itself again inside tools/cluster/sandbox.sh. There it starts
+// the control plane and the registries, and each node with node.sh. It needs root and cgroup v1.
 package kubelets
 
 import (
@@ -35,7 +35,7 @@ func newWorkFolder(t *testing.T) string {
 // sandbox returns a command that runs in the sandbox, and the pipe that keeps the sandbox alive. The
 // kernel closes that pipe if this process is killed.
 func sandbox(t *testing.T, work string, command ...string) (*exec.Cmd, io.Closer) {
-	args := append([]string{testenv.Repo("e2e", "kubelets", "sandbox.sh"), work, testenv.Repo()}, command...)
+	args := append([]string{testenv.Repo("tools", "cluster", "sandbox.sh"), work, testenv.Repo()}, command...)
 	cmd := exec.CommandContext(t.Context(), "bash", args...)
 	// In a session of its own, the script is spared by a signal to our process group, and can clean up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
