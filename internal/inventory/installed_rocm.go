@@ -53,7 +53,7 @@ func findROCm(files *overlay.FS, libraryPath []*node) *rocmInstallations {
 	if chosen := r.chosenBy(files, libraryPath); chosen != nil {
 		selected = chosen
 	} else {
-		problems = brokenSelection(files)
+		problems = brokenLink(files, "/opt/rocm")
 	}
 	system := cmp.Or(selected, r.byOwner[nil], &installation{})
 	r.addOverrides(files, system, libraryPath)
@@ -65,6 +65,7 @@ func findROCm(files *overlay.FS, libraryPath []*node) *rocmInstallations {
 			r.add(dir, false)
 		}
 	}
+	r.installations = append(r.installations, brokenInstallations(files)...)
 	r.installations = append(r.installations, unsearchable(files, "opt")...)
 	return r
 }
@@ -107,13 +108,33 @@ func (r *rocmInstallations) holding(dir *node) *installation {
 	return nil
 }
 
-// brokenSelection returns a problem if /opt/rocm is a link to an installation that is gone.
-func brokenSelection(files *overlay.FS) []software.Finding {
-	link := files.Entry(files.Root, "/opt/rocm")
-	if _, err := files.Resolve(files.Root, "/opt/rocm"); link == nil || !overlay.IsAbsent(err) {
+// brokenLink returns a problem if a path is a link to an installation that is gone.
+func brokenLink(files *overlay.FS, path string) []software.Finding {
+	link := files.Entry(files.Root, path)
+	if _, err := files.Resolve(files.Root, path); link == nil || !overlay.IsAbsent(err) {
 		return nil
 	}
-	return []software.Finding{Unreadable("/opt/rocm", errBrokenLink(link))}
+	return []software.Finding{Unreadable(path, errBrokenLink(link))}
+}
+
+// brokenInstallations returns one for each link such as /opt/rocm-6.4.0 that leads nowhere. In a
+// container that has only some of the host's folders, it may lead to software that workloads do see.
+func brokenInstallations(files *overlay.FS) []*installation {
+	opt := files.Dir(files.Root, "/opt")
+	if opt == nil {
+		return nil
+	}
+	var broken []*installation
+	for _, entry := range files.List(opt) {
+		if !strings.HasPrefix(entry.Name, "rocm-") {
+			continue
+		}
+		problems := brokenLink(files, "/opt/"+entry.Name)
+		if len(problems) > 0 {
+			broken = append(broken, &installation{name: entry.Name, problems: problems})
+		}
+	}
+	return broken
 }
 
 // add puts a library folder into its installation. /opt/rocm may be a link to anywhere.
