@@ -61,7 +61,16 @@ func podFlags(t *testing.T, cluster *testenv.Cluster, node, root string) []strin
 func podKubeconfig(cluster *testenv.Cluster, node string) string {
 	const pod = `{
 		"metadata": {"name": %[1]q},
-		"spec": {"nodeName": %[1]q, "serviceAccountName": "gpu-agent", "containers": [{"name": "c", "image": "i"}]}
+		"spec": {
+			"nodeName": %[1]q,
+			"serviceAccountName": "gpu-agent",
+			"securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+			"containers": [{
+				"name": "c",
+				"image": "i",
+				"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}
+			}]
+		}
 	}`
 	cluster.Do(http.MethodPost, "/api/v1/namespaces/gpu-agent/pods", fmt.Sprintf(pod, node))
 	token := cluster.Kubectl("-n", "gpu-agent", "create", "token", "gpu-agent",

@@ -19,6 +19,7 @@ import (
 const (
 	mi300x = "mi300x" // gfx942
 	mi210  = "mi210"  // gfx90a
+	noGPU  = "no-gpu"
 )
 
 // podAddressPrefix starts the address of each pod, as node.sh gives them out.
@@ -28,8 +29,19 @@ const podAddressPrefix = "10.2."
 type cluster struct {
 	*testenv.Cluster
 	registries
-	client kubernetes.Interface // an administrator's
+	client   kubernetes.Interface // an administrator's
+	nodes    map[string]node
+	programs string // the folder with gpu-agent
 }
+
+// node is a kubelet in namespaces of its own.
+type node struct {
+	sysfs string // the folder above the tree that it has as /sys
+	pid   string
+}
+
+// path returns a path by which the test reaches a file of the node.
+func (n node) path(name string) string { return "/proc/" + n.pid + "/root" + name }
 
 // startCluster must be called inside the sandbox, since it changes the network.
 func startCluster(t *testing.T) *cluster {
@@ -38,7 +50,7 @@ func startCluster(t *testing.T) *cluster {
 	testenv.Run(t, "ip", "address", "add", apiIP, "dev", "lo")
 	testenv.Run(t, "ip", "address", "add", registryIP, "dev", "lo")
 
-	c := &cluster{registries: startRegistries(t)}
+	c := &cluster{registries: startRegistries(t), nodes: map[string]node{}}
 	c.Cluster = testenv.StartClusterAt(t, testenv.ServiceAddress,
 		"--feature-gates", "MutatingAdmissionPolicy=true",
 		"--runtime-config", "admissionregistration.k8s.io/v1beta1=true",
@@ -52,6 +64,7 @@ func startCluster(t *testing.T) *cluster {
 	pause := c.public.push(t, "pause:1", sleepingImage(t))
 	c.startNode(t, mi300x, 1, specimen.MI300X.Times(8), pause)
 	c.startNode(t, mi210, 2, specimen.MI210.Times(4), pause)
+	c.startNode(t, noGPU, 3, nil, pause)
 	c.advertiseGPUs(t, mi300x)
 	c.advertiseGPUs(t, mi210)
 	c.kubectl(t, "wait", "nodes", "--all", "--for=condition=Ready", "--timeout=90s")
@@ -61,8 +74,9 @@ func startCluster(t *testing.T) *cluster {
 func (c *cluster) startNode(t *testing.T, name string, number int, cards []specimen.Card, pause string) {
 	root := t.TempDir()
 	testenv.Check(t, specimen.Machine(cards...).Extract(root))
-	testenv.Start(t, "env", "SSL_CERT_FILE="+c.caFile, "bash", testenv.Repo("tools", "cluster", "node.sh"),
+	kubelet := testenv.Start(t, "env", "SSL_CERT_FILE="+c.caFile, "bash", testenv.Repo("tools", "cluster", "node.sh"),
 		name, strconv.Itoa(number), root+"/sys", c.Kubeconfig, pause)
+	c.nodes[name] = node{sysfs: root, pid: strconv.Itoa(kubelet.Process.Pid)}
 }
 
 // advertiseGPUs stands in for AMD's device plugin. A kubelet admits pods against any resource in its
@@ -93,7 +107,7 @@ func (c *cluster) helm(t *testing.T, args ...string) {
 	testenv.Run(t, "helm", append(args, "--kubeconfig", c.Kubeconfig, "--namespace", chartNamespace)...)
 }
 
-// explainFailure shows the state of the cluster, and the placer's log, if the test fails.
+// explainFailure shows the state of the cluster, and the logs of our pods, if the test fails.
 func (c *cluster) explainFailure(t *testing.T, namespace string) {
 	t.Cleanup(func() {
 		if !t.Failed() {
@@ -102,7 +116,8 @@ func (c *cluster) explainFailure(t *testing.T, namespace string) {
 		const script = `
 			kubectl get pods --namespace "$0" --output wide | head -n 20
 			kubectl get events --namespace "$0" --field-selector reason!=MissingClusterDNS | tail -n 20
-			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-placer --prefix --tail 20`
+			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-placer --prefix --tail 20
+			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-agent --prefix --tail 8 --all-containers`
 		cmd := exec.CommandContext(context.Background(), "sh", "-c", script, namespace, chartNamespace)
 		cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig)
 		out, _ := cmd.CombinedOutput() // an error is part of the explanation

@@ -95,15 +95,8 @@ func (c *cluster) testTurningOff(t *testing.T) {
 func (c *cluster) testUninstall(t *testing.T) {
 	c.upgradeChart(t, "placer.enabled=true")
 	c.awaitGate(t)
-	c.expectNoPodLeftGated(t, func() { c.helm(t, "uninstall", release, "--timeout=2m") })
-
-	const kinds = "clusterroles,clusterrolebindings,serviceaccounts,jobs,validatingadmissionpolicies," +
-		"validatingadmissionpolicybindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings"
-	for name := range strings.FieldsSeq(c.kubectl(t, "get", kinds, "--namespace", chartNamespace, "--output=name")) {
-		if strings.Contains(name, release) {
-			t.Errorf("%s is left", name)
-		}
-	}
+	c.expectNoPodLeftGated(t, func() { c.uninstall(t) })
+	c.expectUninstalled(t)
 }
 
 // expectNoPodLeftGated removes the placer while pods wait for it, and more are being created. No pod may

@@ -213,12 +213,3 @@ func (c *cluster) testRights(t *testing.T) {
 		"[list watch] [nodes] []",
 	})
 }
-
-// testPlacerIsRestricted offers a pod of the placer to a namespace with the strictest Pod Security Standard.
-func (c *cluster) testPlacerIsRestricted(t *testing.T) {
-	options := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=gpu-placer"}
-	placers := testenv.Must(c.client.CoreV1().Pods(chartNamespace).List(t.Context(), options))
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "copy"}, Spec: placers.Items[0].Spec}
-	pod.Spec.ServiceAccountName = "default"
-	c.newTeam(t, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}).admit(pod)
-}

@@ -5,49 +5,19 @@
 # and host name. SYSFS is a folder that it sees as /sys. The node has the address 10.1.NUMBER.2, and its
 # pods have 10.2.NUMBER.0/24.
 set -euo pipefail
-if [[ ! -d /run/outside ]]; then
-	echo "node.sh: this runs only inside of sandbox.sh" >&2
-	exit 1
-fi
+# shellcheck source=tools/cluster/machine.sh
+source "$(dirname "$0")/machine.sh"
 if [[ ${IN_NODE:-} != 1 ]]; then
 	IN_NODE=1 exec unshare --mount --net --uts bash "$0" "$@"
 fi
 name=$1 number=$2 sysfs=$3 kubeconfig=$4 pause_image=$5
-gateway=10.1.$number.1
 address=10.1.$number.2
 pods=10.2.$number.0/24
 
-# A cable joins the node to the network of the sandbox's first process, where the servers are.
-connect() {
-	hostname "$name"
-	ip link set lo up
-	ip link add eth0 type veth peer name "$name" netns 1
-	nsenter --net --target 1 ip -batch - <<-END
-		address add $gateway/24 dev $name
-		link set $name up
-		route add $pods via $address
-	END
-	ip address add "$address/24" dev eth0
-	ip link set eth0 up
-	ip route add default via "$gateway"
-}
-
-# The GPUs come from SYSFS. The kubelet also needs the real processors, disks and cgroups.
-mount_sysfs() {
-	local folder
-	for folder in block class/net dev devices/system devices/virtual/net fs kernel; do
-		mkdir -p "$sysfs/$folder"
-		mount --rbind "/sys/$folder" "$sysfs/$folder"
-	done
-	mount --rbind "$sysfs" /sys
-}
-
 mount_own_folders() {
+	mount_empty /etc/{cni/net.d,kubernetes} /run/{containerd,netns,node} /srv /var/log \
+		/var/lib/{amd-metrics-exporter,cni,containerd,kubelet}
 	local folder
-	for folder in /etc/cni/net.d /run/{containerd,netns,node} /var/lib/{cni,containerd,kubelet} /var/log; do
-		mkdir -p "$folder"
-		mount -t tmpfs tmpfs "$folder"
-	done
 	for folder in /sys/fs/cgroup/*; do
 		mkdir "$folder/$name"
 	done
@@ -62,6 +32,23 @@ cover_kernel_settings() {
 		echo "${setting#*=}" >"$file"
 		mount --bind "$file" "/proc/sys/${setting%=*}"
 	done
+}
+
+# On a real node, the sysfs that runc mounts for each container shows the node's GPUs. Here it would show
+# the real machine's, so a wrapper of runc puts the node's tree in its place.
+wrap_runc() {
+	cat >/run/node/runc <<-'END'
+		#!/bin/sh
+		for argument; do
+			if [ "$previous" = --bundle ]; then
+				sed -i 's|"type":"sysfs","source":"sysfs","options":\[|"type":"bind","source":"/sys","options":["rbind",|' \
+					"$argument/config.json"
+			fi
+			previous=$argument
+		done
+		exec runc "$@"
+	END
+	chmod +x /run/node/runc
 }
 
 start_containerd() {
@@ -83,6 +70,9 @@ start_containerd() {
 		  disable_apparmor = true
 		  # Root in a container or a small VM may not be allowed to lower a score.
 		  restrict_oom_score_adj = true
+		[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+		  runtime_type = "io.containerd.runc.v2"
+		  options = {BinaryName = "/run/node/runc"}
 		[plugins."io.containerd.grpc.v1.cri".cni]
 		  bin_dir = "$(dirname "$(command -v host-local)")"
 	END
@@ -118,10 +108,11 @@ run_kubelet() {
 	exec kubelet --config /run/node/kubelet.yaml --kubeconfig "$kubeconfig" --node-ip "$address"
 }
 
-connect
-mount_sysfs
+connect "$name" "$number"
+mount_sysfs "$sysfs"
 mount_own_folders
 cover_kernel_settings
 mount --make-rshared /
+wrap_runc
 start_containerd
 run_kubelet

@@ -10,8 +10,7 @@ metadata:
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels:
-      {{- include "gpu-agent.selector" . | nindent 6 }}
+    {{- include "gpu-agent.allPods" . | nindent 4 }}
   podMetricsEndpoints:
     - port: metrics
       # On gpu_allocation_info, namespace, pod and container name the workload, and not the agent.

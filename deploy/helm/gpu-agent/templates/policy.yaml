@@ -1,48 +1,93 @@
-{{- if and (eq .Values.labels.via "node") .Values.labels.admissionPolicy -}}
-{{- $ours := "^gpu-agent/" -}}
-{{- if .Values.labels.amd -}}
-{{- $ours = "^(gpu-agent/|(beta[.])?amd[.]com/gpu[.](device-id|product-name|vram|simd-count|cu-count|family|firmware|driver-version|driver-src-version|compute-memory-partition|(compute|memory)-partitioning-supported)([.]|$))" -}}
-{{- end -}}
-# RBAC lets the account patch anything on any Node. This leaves each pod its own Node's labels.
+{{- /* RBAC cannot name one Node or one field. These policies narrow what it grants to the agent's account. */ -}}
+
+{{/* The start of a policy. It takes the chart as root, a suffix for the name, an operation and a resource. */}}
+{{- define "policy.start" -}}
+{{- $name := print (include "gpu-agent.name" .root) .suffix -}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gpu-agent.selector" .root | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "gpu-agent.metadata" . | nindent 2 }}
+  name: {{ $name }}
+  labels:
+    {{- include "gpu-agent.selector" .root | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [UPDATE]
-        resources: [nodes]
+        operations: [{{ .operation }}]
+        resources: [{{ .resource }}]
   matchConditions:
     - name: is-gpu-agent
-      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ include "gpu-agent.name" . }}"
+      expression: request.userInfo.username == "system:serviceaccount:{{ .root.Release.Namespace }}:{{ include "gpu-agent.name" .root }}"
   variables:
+    - name: ownNode
+      expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([])
+{{- end }}
+
+{{/* An expression: no field of a part of the Node has changed, except those listed. */}}
+{{- define "policy.unchanged" -}}
+{{- $new := printf "dyn(object.%s)" .part -}}
+{{- $old := printf "dyn(oldObject.%s)" .part -}}
+{{ $new }}.all(k, k in {{ toJson .except }} || (k in {{ $old }} && {{ $old }}[k] == {{ $new }}[k])) &&
+{{ $old }}.all(k, k in {{ toJson .except }} || k in {{ $new }})
+{{- end }}
+
+{{- if and .Values.labels.admissionPolicy (eq .Values.labels.via "node") }}
+{{- $ours := "^gpu-agent/" }}
+{{- $withAMDs := "^(gpu-agent/|(beta[.])?amd[.]com/gpu[.](device-id|product-name|vram|simd-count|cu-count|family|firmware|driver-version|driver-src-version|compute-memory-partition|(compute|memory)-partitioning-supported)([.]|$))" }}
+{{ include "policy.start" (dict "root" . "suffix" "" "operation" "UPDATE" "resource" "nodes") }}
     - name: before
       expression: oldObject.metadata.?labels.orValue({})
     - name: after
       expression: object.metadata.?labels.orValue({})
   validations:
-    - expression: request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([]) == [object.metadata.name]
+    - expression: variables.ownNode == [object.metadata.name]
       message: gpu-agent may change only the Node that its pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
-        object.metadata.?annotations == oldObject.metadata.?annotations &&
-        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
-        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "labels" "managedFields")) | nindent 8 }}
       message: gpu-agent may change only labels
+    # It may always remove AMD's labels, since it clears its own away once labels.amd is turned off.
     - expression: >-
-        variables.after.all(k, k.matches("{{ $ours }}") || (k in variables.before && variables.before[k] == variables.after[k])) &&
-        variables.before.all(k, k.matches("{{ $ours }}") || k in variables.after)
+        variables.after.all(k, k.matches("{{ ternary $withAMDs $ours .Values.labels.amd }}") || (k in variables.before && variables.before[k] == variables.after[k])) &&
+        variables.before.all(k, k.matches("{{ $withAMDs }}") || k in variables.after)
       message: gpu-agent may change only its own labels
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  {{- include "gpu-agent.metadata" . | nindent 2 }}
-spec:
-  policyName: {{ include "gpu-agent.name" . }}
-  validationActions: [Deny]
+{{- end }}
+
+{{- if and .Values.labels.admissionPolicy .Values.health.condition }}
+{{ include "policy.start" (dict "root" . "suffix" "-condition" "operation" "UPDATE" "resource" "nodes/status") }}
+  validations:
+    - expression: variables.ownNode == [object.metadata.name]
+      message: gpu-agent may change only the Node that its pod runs on
+    # A write to the status can change labels and annotations too.
+    - expression: >-
+        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "managedFields")) | nindent 8 }} &&
+        {{- include "policy.unchanged" (dict "part" "status" "except" (list "conditions")) | nindent 8 }} &&
+        object.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy") ==
+        oldObject.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy")
+      message: gpu-agent may change only the condition AMDGPUHealthy
+{{ include "policy.start" (dict "root" . "suffix" "-events" "operation" "CREATE" "resource" "events") }}
+  validations:
+    - expression: >-
+        object.involvedObject.?kind.orValue("") == "Node" &&
+        variables.ownNode == [object.involvedObject.?name.orValue("")] &&
+        object.involvedObject.?uid.orValue("") == object.involvedObject.name &&
+        !has(object.related)
+      message: gpu-agent may make Events only about the Node that its pod runs on
+    - expression: >-
+        object.source.?component.orValue("") == "gpu-agent" &&
+        object.?reportingComponent.orValue("") in ["", "gpu-agent"]
+      message: gpu-agent may make Events only in its own name
 {{- end }}
