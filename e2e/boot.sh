@@ -29,6 +29,8 @@ echo GPU_AGENT_HOST=/srv/host >>etc/default/gpu-agent
 
 # Only these units exist, so that nothing else starts.
 units=run/units
+rm -rf etc/systemd/system
+mkdir etc/systemd/system
 mkdir -p $units/gpu-agent.service.d
 for target in sysinit basic default; do echo '[Unit]' >$units/$target.target; done
 cp usr/lib/systemd/system/gpu-agent.service $units/
@@ -37,4 +39,4 @@ printf '[Service]\nWatchdogSec=4\nTimeoutAbortSec=1\n' >$units/gpu-agent.service
 mkdir old
 pivot_root . old
 umount -l /old
-exec env -i container=test SYSTEMD_UNIT_PATH=/$units /lib/systemd/systemd --system
+exec env -i container=test SYSTEMD_UNIT_PATH=/$units:/etc/systemd/system /lib/systemd/systemd --system

@@ -18,6 +18,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // The exit statuses of docs/commands.md.
 const (
 	exitFails       = 1
+	exitUsage       = 2
 	exitUnknown     = 3
 	exitInterrupted = 130
 )

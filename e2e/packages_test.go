@@ -2,11 +2,15 @@ package e2e
 
 import (
 	"debug/elf"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -31,6 +35,8 @@ func TestRelease(t *testing.T) {
 	mustContain(t, inRPMs, "/usr/bin/gpu-agent", "gpu-agent.service", "site-functions/_gpu-agent")
 
 	t.Run("image", func(t *testing.T) { testImage(t, released("*.oci.tar")) })
+	t.Run("arm64", func(t *testing.T) { testARM64(t, released("*-amd64"), released("*-arm64")) })
+	t.Run("rpm", func(t *testing.T) { testRPM(t, released("*x86_64.rpm")) })
 	t.Run("systemd", func(t *testing.T) { testUnit(t, released("*amd64.deb")) })
 }
 
@@ -43,6 +49,72 @@ func testImage(t *testing.T, archive string) {
 	mustContain(t, out, "gfx942")
 	out = testenv.Run(t, "chroot", "--userspec=65532:65532", dir+"/bundle/rootfs", "/gpu-placer", "--help")
 	mustContain(t, out, "--release-all")
+
+	var bundle struct{ Process struct{ Env []string } }
+	testenv.Check(t, json.Unmarshal([]byte(specimen.Read(t, dir+"/bundle/config.json")), &bundle))
+	if !slices.Contains(bundle.Process.Env, "PATH=/") {
+		t.Errorf("the programs are not on the PATH of %q", bundle.Process.Env)
+	}
+	// This is the first place where Go looks for them, and Let's Encrypt's root is one that must be there.
+	authorities := dir + "/bundle/rootfs/etc/ssl/certs/ca-certificates.crt"
+	mustContain(t, testenv.Run(t, "openssl", "storeutl", "-noout", "-text", authorities), "ISRG Root X1")
+
+	index := testenv.Run(t, "tar", "-xOf", archive, "index.json")
+	set := objectsOf[appsv1.DaemonSet](t, testenv.Run(t, "helm", helmArgs()...), "DaemonSet")[0]
+	mustContain(t, index, fmt.Sprintf(`"io.containerd.image.name": %q`, set.Spec.Template.Spec.Containers[0].Image))
+}
+
+// testARM64 has the two binaries answer the same questions, which reach each parser of binary data.
+func testARM64(t *testing.T, amd64, arm64 string) {
+	type answer struct {
+		Output string
+		Status int
+	}
+	ask := func(program string, args ...string) answer {
+		output, status := try(t, program, args...)
+		return answer{Output: output, Status: status}
+	}
+	questions := [][]string{{"scan", "--deep", "-o", "json", testenv.Repo("testdata", "code")}}
+	for _, fixture := range []string{"mi300x-x8-cpx", "mi210", "raphael-rx7900xtx"} {
+		host := "--host=" + specimen.Fixture(fixture)
+		questions = append(questions,
+			[]string{"list", "-o", "json", host},
+			[]string{"labels", "--amd-labels", host},
+			[]string{"health", host},
+			[]string{"check", "--runtime=6.4", host, testenv.Repo("testdata", "code", "libccob3_zstd.so")})
+	}
+	for _, args := range questions {
+		want := ask(amd64, args...)
+		if want.Status == exitUsage {
+			t.Fatalf("%q is no question: %s", args, want.Output)
+		}
+		testenv.Equal(t, strings.Join(args, " "), ask("qemu-aarch64", append([]string{arm64}, args...)...), want)
+	}
+}
+
+// testRPM installs, upgrades and erases the package in a root that has nothing else but a shell.
+func testRPM(t *testing.T, file string) {
+	root := t.TempDir()
+	rpm := func(args ...string) []string {
+		return append([]string{"--root", root, "--dbpath", "/var/lib/rpm"}, args...)
+	}
+	refusal, _ := try(t, "rpm", rpm("--install", file)...)
+	mustContain(t, refusal, "/bin/sh is needed by gpu-agent")
+
+	// No package brings this shell, so rpm has to be told that all is there.
+	specimen.Tree{"dev/null": ""}.In(t, root)
+	testenv.Run(t, "install", "-D", testenv.Tool(t, "busybox"), root+"/bin/sh")
+	testenv.Equal(t, "what rpm says", testenv.Run(t, "rpm", rpm("--install", "--nodeps", file)...), "")
+	testenv.Run(t, "rpm", rpm("--verify", "--nodeps", "gpu-agent")...)
+	mustContain(t, testenv.Run(t, "chroot", root, "/usr/bin/gpu-agent", "list", "--gpu", "mi300x"), "gfx942")
+
+	const setting = "GPU_AGENT_RUNTIME=6.4\n"
+	settings := specimen.Write(t, root+"/etc/default/gpu-agent", setting)
+	testenv.Run(t, "rpm", rpm("--upgrade", "--force", "--nodeps", file)...)
+	testenv.Equal(t, "the settings after an upgrade", specimen.Read(t, settings), setting)
+
+	testenv.Run(t, "rpm", rpm("--erase", "gpu-agent")...)
+	testenv.Equal(t, "files that are left", testenv.Run(t, "find", root+"/usr", "-type", "f"), "")
 }
 
 // container is a throw-away system that boot.sh has installed the package in. Its GPUs and its ROCm
@@ -119,6 +191,15 @@ func testUnit(t *testing.T, deb string) {
 		COMP_CWORD=2
 		_gpu_agent
 		echo "${COMPREPLY[@]}"'`, "--runtime")
+
+	// What the service remembers, any user can read, and root can change.
+	const health = "gpu-agent health --host /srv/host --state-dir /var/lib/gpu-agent"
+	const asNobody = "setpriv --reuid 65534 --regid 65534 --clear-groups "
+	system.await(asNobody+"cat /var/lib/gpu-agent/health.json", specimen.Address(0))
+	system.expect(health+" --acknowledge && "+asNobody+health+" && echo status 0", "status 0")
+
+	system.run(testenv.CodeBlocks(t, "systemd.md", "Write a file or a socket")[0])
+	system.await(asNobody+"cat "+nfdFolder+"/gpu-agent", "gpu-agent/target=gfx90a")
 
 	// Nothing but the reload tells of this change, since KFD's generation stays the same.
 	mainPID := system.run("systemctl show -p MainPID gpu-agent")
