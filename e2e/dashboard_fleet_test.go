@@ -77,7 +77,8 @@ func plantedScrapes(t *testing.T) (good string, planted map[string]string) {
 		specimen.DeviceDir(2) + "/hwmon/hwmon4/temp2_input": "99000\n",
 		specimen.DeviceDir(3) + "/mem_busy_percent":         "garbled\n",
 	}
-	otherTarget := specimen.Tree{rocBLAS[1:]: string(specimen.Lib("libamdhip64.so.6", "gfx90a"))}
+	otherTarget := specimen.Tree{rocBLAS[1:]: specimen.Lib("libamdhip64.so.6", "gfx90a")}
+	oneCard := specimen.Folder(t, specimen.Machine(specimen.MI300X))
 	withDriver := func(card specimen.Card, driver string) specimen.Card {
 		return card.With(func(c *specimen.Card) { c.Driver = driver })
 	}
@@ -90,7 +91,7 @@ func plantedScrapes(t *testing.T) (good string, planted map[string]string) {
 		failingNode:  scrapeWithPod(t, "mi300x-x8", otherTarget, `verdict="fails"} 1`),
 		idleNode:     scrapeWithPod(t, "mi300x-x8", noLoad),
 		sleepingNode: scrapeWithPod(t, "rx7900xtx-asleep", nil),
-		shortNode:    scrapeOf(t, specimen.Folder(t, specimen.Machine(specimen.MI300X)), []string{"--expect-gpus", "2"}),
+		shortNode:    scrapeOf(t, oneCard, []string{"--expect-gpus", "2"}),
 		sriovNode:    scrapeWithoutPod(t, withDriver(specimen.MI300X, "gim")),
 		ryzenNode:    scrapeWithoutPod(t, withDriver(specimen.Raphael, "none")),
 	}

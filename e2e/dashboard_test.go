@@ -154,12 +154,16 @@ var wantShown = map[string][]string{
 	"Allocated and idle":                      {"node-256 0000:05:00.0 0 ml train", "node-400 0000:05:00.0 0 ml train"},
 	"Failing tasks":                           {"node-256 telemetry"},
 	"Ready devices by model":                  {"gfx1100 AMD Navi 31 1", "gfx942 AMD Instinct MI300X OAM 3950"},
-	"Verdicts":                                {"system gfx1100 loads 1", "system gfx942 fails 1", "system gfx942 loads 493"},
-	"Components that do not load":             {"system rocblas gfx942 fails none 1"},
-	"Fleet load":                              {"10th percentile 0.42", "90th percentile 0.42", "mean 0.4199"},
-	"Fleet power":                             {"all cards 5.534e+05"}, // 140 W each
-	"Cards that are not healthy, by reason":   {"missing 2", "uncorrectable-errors 1", "unknown 1"},
-	"Most ECC errors in an hour":              {"node-007 0000:25:00.0 uncorrectable 1"},
+	"Verdicts": {
+		"system gfx1100 loads 1",
+		"system gfx942 fails 1",
+		"system gfx942 loads 493",
+	},
+	"Components that do not load":           {"system rocblas gfx942 fails none 1"},
+	"Fleet load":                            {"10th percentile 0.42", "90th percentile 0.42", "mean 0.4199"},
+	"Fleet power":                           {"all cards 5.534e+05"}, // 140 W each
+	"Cards that are not healthy, by reason": {"missing 2", "uncorrectable-errors 1", "unknown 1"},
+	"Most ECC errors in an hour":            {"node-007 0000:25:00.0 uncorrectable 1"},
 
 	"Cards":              slices.Replace(eachCard("ok"), 1, 2, "0000:25:00.0 uncorrectable-errors"),
 	"Pods":               {"0000:05:00.0 0 ml train main"},

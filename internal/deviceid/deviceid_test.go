@@ -55,7 +55,8 @@ func TestNamesWithAndWithoutKFD(t *testing.T) {
 			var table deviceid.Table
 			learn(t, &table, machineOf(t, cpx(hidden).Times(2)...))
 
-			got := found(table.ByPluginID, "0000:25:00.0", "amdgpu_xcp_6", "amdgpu_xcp_7", "amdgpu_xcp_14", "0000:00:00.0", "")
+			got := found(table.ByPluginID,
+				"0000:25:00.0", "amdgpu_xcp_6", "amdgpu_xcp_7", "amdgpu_xcp_14", "0000:00:00.0", "")
 			testenv.Equal(t, "the plugin's ids", got, map[string]deviceid.Device{
 				"0000:25:00.0": {PCI: "0000:25:00.0"},
 				"amdgpu_xcp_6": {PCI: "0000:05:00.0", Partition: 7},
@@ -72,8 +73,10 @@ func TestNamesWithAndWithoutKFD(t *testing.T) {
 
 func TestAnotherVendorsNodeEndsACardsPartitions(t *testing.T) {
 	machine := specimen.Machine(cpx(true).With(func(c *specimen.Card) { c.Dies = 2 }))
-	testenv.Check(t, machine.SetLink("sys/class/drm/renderD130", "../../devices/pci0000:70/0000:70:00.0/drm/renderD130"))
-	testenv.Check(t, machine.SetLink("sys/class/drm/renderD131", "../../devices/platform/amdgpu_xcp_9/drm/renderD131"))
+	parents := map[string]string{"renderD130": "pci0000:70/0000:70:00.0", "renderD131": "platform/amdgpu_xcp_9"}
+	for node, parent := range parents {
+		testenv.Check(t, machine.SetLink("sys/class/drm/"+node, "../../devices/"+parent+"/drm/"+node))
+	}
 	var table deviceid.Table
 	learn(t, &table, save(t, machine))
 	testenv.Equal(t, "ids", table.PluginIDs("0000:05:00.0"), []string{"0000:05:00.0", "amdgpu_xcp_0"})

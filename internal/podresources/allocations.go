@@ -96,7 +96,8 @@ func compareAllocations(a, b exporter.Allocation) int {
 func checkMapped(allocations []exporter.Allocation) error {
 	for _, a := range allocations {
 		if a.PCI == "" {
-			return fmt.Errorf("the kubelet gave %q to the pod %s/%s, and no GPU here has that id", a.ID, a.Namespace, a.Pod)
+			return fmt.Errorf("the kubelet gave %q to the pod %s/%s, and no GPU here has that id",
+				a.ID, a.Namespace, a.Pod)
 		}
 	}
 	return nil
