@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gpu-agent/gpu-agent/internal/specimen"
+	"github.com/gpu-agent/gpu-agent/internal/testenv"
+)
+
+const slowClients = 256
+
+func BenchmarkSlowClients(b *testing.B) {
+	cluster := testenv.StartCluster(b)
+	cluster.AddNode(nodeName, 64, nil)
+	host := specimen.Folder(b, specimen.Machine(specimen.Fixtures["mi300x-x8-cpx"]...))
+	printHeader("256 slow clients, with 64 devices, the `sid` set and a Node to label",
+		"They ask for", "Most resident memory", "Slowest scrape meanwhile", "Slowest probe")
+	for _, paths := range [][]string{{"/metrics"}, {"/status.json"}, {"/"}, {"/metrics", "/status.json", "/"}} {
+		agent := testenv.Serve(b, testenv.Program(b), "--host", host, "--root", testenv.Corpus(b, "sid"),
+			"--node-name", nodeName, "--node-condition", "--kubeconfig", cluster.Kubeconfig)
+		printSlowClients(b, agent, paths)
+		agent.Stop(syscall.SIGKILL)
+	}
+}
+
+func printSlowClients(b *testing.B, agent *testenv.Agent, paths []string) {
+	const duration = 20 * time.Second // long enough for each body to be built again
+	defer testenv.SlowClients(b, slowClients, agent.URL, paths...)()
+
+	var scrape, probe time.Duration
+	timed := make(chan struct{})
+	go func() {
+		defer close(timed)
+		for start := time.Now(); time.Since(start) < duration; time.Sleep(200 * time.Millisecond) {
+			scrape = max(scrape, timeNewConnection(agent.URL+"/metrics"))
+			probe = max(probe, timeNewConnection(agent.URL+"/healthz"))
+		}
+	}()
+	most := 0.0
+	for start := time.Now(); time.Since(start) < duration; time.Sleep(10 * time.Millisecond) {
+		most = max(most, residentMiB(agent.Process.Process.Pid))
+	}
+	<-timed
+	printRow("`"+strings.Join(paths, "`, `")+"`", fmt.Sprintf("%.1f MiB", most), scrape, probe)
+}
+
+// timeNewConnection returns how long a request takes that must first get in.
+func timeNewConnection(url string) time.Duration {
+	http.DefaultClient.CloseIdleConnections()
+	start := time.Now()
+	get(url)
+	return time.Since(start)
+}
