@@ -53,7 +53,7 @@ const appLibrary = "/srv/app/libk.so"
 // "image" is a library, with an image whose registry can be made slow or stalled.
 func simulate(t *testing.T, test func(*testing.T, *simulation)) {
 	t.Parallel()
-	root := specimen.Folder(t, specimen.Machine(specimen.MI300X.Times(2)...))
+	root := specimen.Folder(t, twoCards())
 	specimen.ROCm("opt/rocm/lib", "6.4", "gfx942").In(t, root)
 	specimen.Write(t, root+appLibrary, specimen.Lib("", "gfx942"))
 	specimen.Write(t, root+"/srv/image/libk.so", specimen.Lib("", "gfx942"))
@@ -181,6 +181,7 @@ type faults struct {
 	mu      sync.Mutex
 	blocked map[string]chan struct{}
 	failing map[string]error
+	delays  map[string]time.Duration
 }
 
 var errInjected = errors.New("an injected fault")
@@ -203,6 +204,12 @@ func (f *faults) fail(name string, err error) {
 	f.failing[name] = err
 }
 
+func (f *faults) delay(name string, d time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.delays = map[string]time.Duration{name: d}
+}
+
 func (f *faults) clear() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -211,6 +218,7 @@ func (f *faults) clear() {
 	}
 	f.blocked = nil
 	f.failing = nil
+	f.delays = nil
 }
 
 // meet is called before a read.
@@ -218,7 +226,9 @@ func (f *faults) meet(name string) error {
 	f.mu.Lock()
 	released := f.blocked[name]
 	err := f.failing[name]
+	delay := f.delays[name]
 	f.mu.Unlock()
+	time.Sleep(delay)
 	if released != nil {
 		<-released
 	}
