@@ -37,6 +37,7 @@ func Read(r io.ReaderAt, size int64, opts Options) (*codeobj.File, error) {
 	if p.file.Format == "" {
 		return nil, err
 	}
+	p.labels = nil // the result points into the parser, and would keep them in memory
 	return &p.file, err
 }
 
