@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
@@ -19,7 +21,8 @@ func BenchmarkSlowClients(b *testing.B) {
 	cluster.AddNode(nodeName, 64, nil)
 	host := specimen.Folder(b, specimen.Machine(specimen.Fixtures["mi300x-x8-cpx"]...))
 	printHeader("256 slow clients, with 64 devices, the `sid` set and a Node to label",
-		"They ask for", "Most resident memory", "Slowest scrape meanwhile", "Slowest probe")
+		"They ask for", "Most resident memory", "Most that is not the program's file",
+		"Slowest scrape meanwhile", "Slowest probe")
 	for _, paths := range [][]string{{"/metrics"}, {"/status.json"}, {"/"}, {"/metrics", "/status.json", "/"}} {
 		agent := testenv.Serve(b, testenv.Program(b), "--host", host, "--root", testenv.Corpus(b, "sid"),
 			"--node-name", nodeName, "--node-condition", "--kubeconfig", cluster.Kubeconfig)
@@ -41,12 +44,16 @@ func printSlowClients(b *testing.B, agent *testenv.Agent, paths []string) {
 			probe = max(probe, timeNewConnection(agent.URL+"/healthz"))
 		}
 	}()
-	most := 0.0
+	var most, mostOwn float64
+	process := testenv.Must(procfs.NewProc(agent.Process.Process.Pid))
 	for start := time.Now(); time.Since(start) < duration; time.Sleep(10 * time.Millisecond) {
-		most = max(most, residentMiB(agent.Process.Process.Pid))
+		status := testenv.Must(process.NewStatus())
+		most = max(most, float64(status.VmRSS)/(1<<20))
+		mostOwn = max(mostOwn, float64(status.RssAnon)/(1<<20))
 	}
 	<-timed
-	printRow("`"+strings.Join(paths, "`, `")+"`", fmt.Sprintf("%.1f MiB", most), scrape, probe)
+	asked := "`" + strings.Join(paths, "`, `") + "`"
+	printRow(asked, fmt.Sprintf("%.1f MiB", most), fmt.Sprintf("%.1f MiB", mostOwn), scrape, probe)
 }
 
 // timeNewConnection returns how long a request takes that must first get in.
