@@ -31,7 +31,7 @@ func TestNothingWakesOrOpensAGPU(t *testing.T) {
 
 	trace := t.TempDir() + "/trace"
 	traced := func(command ...string) []string {
-		strace := []string{"-f", "-A", "-o", trace, "-e", "trace=open,openat,openat2", gpuAgent}
+		strace := []string{"-f", "-y", "-A", "-o", trace, "-e", "trace=open,openat,openat2", gpuAgent}
 		return slices.Concat(strace, command, []string{"--host", root})
 	}
 	testenv.Run(t, "strace", traced("list", "--processes")...)
@@ -43,7 +43,8 @@ func TestNothingWakesOrOpensAGPU(t *testing.T) {
 	testenv.Await(t, "http://"+address+"/metrics")
 	agent.Stop(syscall.SIGTERM)
 
-	opened := specimen.Read(t, trace)
+	// strace gives a path from an open folder as 7</folder>, "path".
+	opened := strings.ReplaceAll(specimen.Read(t, trace), `>, "`, "/")
 	mustContain(t, opened, awake+"/gpu_metrics", asleep+"/mem_info_vram_used")
 	waking := regexp.MustCompile(asleep + "/(" + strings.Join(wakingFiles, "|") + ")")
 	testenv.Equal(t, "opens that wake a card", waking.FindAllString(opened, -1), nil)

@@ -44,7 +44,12 @@ var pages = sync.Pool{New: func() any { return new([pageSize]byte) }}
 
 // ReadFile implements fs.ReadFileFS.
 func (d Dir) ReadFile(name string) ([]byte, error) {
-	fd, err := unix.Open(d.join(name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return readFileAt(unix.AT_FDCWD, d.join(name), name)
+}
+
+// readFileAt reads a file by its path from an open folder. Errors call it by a name.
+func readFileAt(folder int, path, name string) ([]byte, error) {
+	fd, err := unix.Openat(folder, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}

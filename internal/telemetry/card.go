@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/internal/health"
+	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs/attr"
 	"github.com/gpu-agent/gpu-agent/isa"
 	"github.com/gpu-agent/gpu-agent/topology"
@@ -75,10 +76,13 @@ func (c *card) newCollector() collector {
 
 // read returns the card's readings.
 func (c *card) read(now time.Time) Sample {
-	c.power = topology.PowerOf(c.root, c.pci)
-	awake := c.power == topology.Active
-
 	out := c.newCollector()
+	root, release := sysfs.Hold(c.root, out.dir)
+	defer release()
+	out.root = root
+
+	c.power = topology.PowerOf(root, c.pci)
+	awake := c.power == topology.Active
 	out.readings = make([]Reading, 0, c.expectedReadings())
 	if awake && now.Sub(c.countedAt) >= countersLife {
 		_, out.errs = c.countErrors(now)
