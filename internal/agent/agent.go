@@ -79,6 +79,7 @@ func (a *Agent) runOn(ctx context.Context, sys system) {
 		wake:     wake,
 		alive:    newSignal(),
 		settled:  newSignal(),
+		judged:   newSignal(),
 		hardware: newHardwareTask(a.Host, sys, tasks, wake),
 		health:   newHealthTask(a.Monitor, tasks, wake),
 		software: newSoftwareTasks(a.Software, sys, tasks, wake),
@@ -95,6 +96,7 @@ func (a *Agent) runOn(ctx context.Context, sys system) {
 	go watchDevices(ctx, a.Host, newFolderWatcher(sys, tasks, "watch-devices", ""), l.hardware.deviceEvents)
 	go callOnSignal(ctx, l.alive, a.Alive)
 	go callOnSignal(ctx, l.settled, a.Settled)
+	go callOnSignal(ctx, l.judged, releaseMemory)
 
 	// A publisher may have something to clear away.
 	var publishing sync.WaitGroup

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -27,8 +26,8 @@ type loop struct {
 	software   []*softwareTask
 	publishers []*publisherTask
 
-	wake           <-chan struct{} // a task has something new
-	alive, settled chan struct{}   // for the calls of Alive and Settled
+	wake                   <-chan struct{} // a task has something new
+	alive, settled, judged chan struct{}   // for the calls of Alive, Settled and releaseMemory
 
 	settlingSince time.Time // the start or the last Reload, while a call of Settled is owed
 	hasSettled    bool
@@ -147,8 +146,7 @@ func (l *loop) publish(current results) {
 			publisher.send(update)
 		}
 	}
-	// Reading and judging are rare, and take far more memory than the idle daemon needs.
-	debug.FreeOSMemory()
+	signal(l.judged)
 }
 
 // logChanges logs how an update differs from the last that was sent, and reports whether it does.
