@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -45,4 +51,63 @@ func TestAHungSensor(t *testing.T) {
 		return contains(testenv.Must(testenv.Get(agent.URL)), "gpu-agent/state=sensor-hang")
 	})
 	testenv.Equal(t, "exit status", agent.Stop(syscall.SIGTERM), 0)
+}
+
+func TestALogThatNobodyReads(t *testing.T) {
+	for name, spoil := range map[string]func(reader, writer *os.File){
+		"its reader has gone": func(reader, _ *os.File) { testenv.Check(t, reader.Close()) },
+		"its pipe is full": func(_, writer *os.File) {
+			size := testenv.Must(unix.FcntlInt(writer.Fd(), unix.F_GETPIPE_SZ, 0))
+			testenv.Must(writer.Write(make([]byte, size)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			reader, writer, err := os.Pipe()
+			testenv.Check(t, err)
+			defer reader.Close()
+			defer writer.Close()
+			spoil(reader, writer)
+
+			root := newRoot(t, "mi210", "gfx90a")
+			file := t.TempDir() + "/labels"
+			cmd := exec.CommandContext(t.Context(), testenv.Program(t),
+				"serve", "--host", root, "--nfd-file", file, "--web.listen-address", testenv.Address(t))
+			cmd.Stderr = writer
+			testenv.Check(t, cmd.Start())
+			awaitVerdict := func(verdict string) {
+				testenv.Eventually(t, func() error {
+					data, _ := os.ReadFile(file) // it is not there at first
+					return contains(string(data), "stack.system="+verdict)
+				})
+			}
+			awaitVerdict("loads")
+			replaceRocBLAS(t, root, "gfx942")
+			awaitVerdict("fails")
+			testenv.Check(t, cmd.Process.Signal(syscall.SIGTERM))
+			testenv.Check(t, cmd.Wait())
+		})
+	}
+}
+
+func TestSlowClientsLockNobodyOut(t *testing.T) {
+	agent := testenv.Serve(t, testenv.Program(t), "--host", newRoot(t, "mi300x-x8-cpx", "gfx942"))
+	defer testenv.SlowClients(t, 256, agent.URL, "/metrics", "/status.json", "/")()
+	openFiles := func() int {
+		return len(testenv.Must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", agent.Process.Process.Pid))))
+	}
+	const connections = 128 // docs/limits.md
+	testenv.Eventually(t, func() error {
+		if openFiles() < connections {
+			return errors.New("the slow clients have not all come")
+		}
+		return nil
+	})
+	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
+		http.DefaultClient.CloseIdleConnections()
+		testenv.Must(testenv.Get(agent.URL + path))
+	}
+	const otherFiles = 40
+	if count := openFiles(); count > connections+otherFiles {
+		t.Errorf("%d files are open", count)
+	}
 }

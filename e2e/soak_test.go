@@ -3,9 +3,12 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,32 +18,38 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-// TestSoak changes everything that can change, under constant scrapes. GPU_AGENT_SOAK=20m makes
-// it as long as a release needs.
+// TestSoak puts a real agent through faults in a seeded order, under constant scrapes. GPU_AGENT_SOAK=20m
+// makes it as long as a release needs, and adds the faults that take minutes. GPU_AGENT_SOAK_SEED gives
+// another order.
 func TestSoak(t *testing.T) {
 	const leastRounds = 2
-	duration := testenv.Must(time.ParseDuration(cmp.Or(os.Getenv("GPU_AGENT_SOAK"), "30s")))
+	duration := testenv.Must(time.ParseDuration(cmp.Or(os.Getenv("GPU_AGENT_SOAK"), "0s")))
+	seed := testenv.Must(strconv.ParseUint(cmp.Or(os.Getenv("GPU_AGENT_SOAK_SEED"), "1"), 10, 64))
+	random := rand.New(rand.NewPCG(seed, 0))
 	s := startSoak(t)
+	s.awaitSettled()
 	stopObserving := s.observe()
 	defer stopObserving()
 
-	changes := []func(){s.repartition, s.replaceLibrary, s.denyLibrary, s.fillDisk, s.restartAPI}
-	random := rand.New(rand.NewPCG(11, 12))
 	start := time.Now()
-	rounds := 0
-	for ; rounds < leastRounds || time.Since(start) < duration; rounds++ {
-		for _, i := range random.Perm(len(changes)) {
-			changes[i]()
-			s.awaitSettled()
+	for round := 0; round < leastRounds || time.Since(start) < duration; round++ {
+		faults := maps.Clone(quickFaults)
+		if round == 0 || duration > 0 {
+			maps.Copy(faults, graceFaults)
+		}
+		if duration > 0 {
+			maps.Copy(faults, slowFaults)
+		}
+		names := slices.Sorted(maps.Keys(faults))
+		for _, i := range random.Perm(len(names)) {
+			s.suffer(names[i], faults[names[i]])
 		}
 		s.recordUsage()
 	}
-	t.Logf("%d changes, %d scrapes, %d reads of the feature file",
-		rounds*len(changes), s.scrapes.Load(), s.reads.Load())
+	t.Logf("%d scrapes, %d reads of the feature file", s.scrapes.Load(), s.reads.Load())
 	s.expectNoGrowth()
 }
 
@@ -56,31 +65,76 @@ type soak struct {
 	want           labels
 	usage          map[string][]float64 // by metric, a value for each round
 	scrapes, reads atomic.Int64
+	mayLackFile    atomic.Bool // the fault under way takes the feature file away
+
+	throttleNextWrite, ignoreWatches atomic.Bool
+	watchesCut                       chan struct{}
 }
 
 const (
 	countKey   = "gpu-agent/count"
 	verdictKey = "gpu-agent/stack.system"
+	stateKey   = "gpu-agent/state"
 )
 
 func startSoak(t *testing.T) *soak {
 	gpuAgent := programBehind(t, "setpriv --reuid 65534 --regid 65534 --clear-groups")
 	s := &soak{
-		t:       t,
-		cluster: testenv.StartCluster(t),
-		root:    newRoot(t, "mi300x-x8", "gfx942"),
-		disk:    t.TempDir(),
-		want:    labels{countKey: "8", verdictKey: "loads", "gpu-agent/state": "ready"},
-		usage:   map[string][]float64{},
+		t:          t,
+		cluster:    testenv.StartCluster(t),
+		root:       newRoot(t, "mi300x-x8", "gfx942"),
+		disk:       t.TempDir(),
+		want:       labels{countKey: "8", verdictKey: "loads", stateKey: "ready"},
+		usage:      map[string][]float64{},
+		watchesCut: make(chan struct{}),
 	}
 	s.featureFile = s.disk + "/gpu-agent"
 	testenv.Run(t, "mount", "-t", "tmpfs", "-o", "size=64k,mode=777", "tmpfs", s.disk)
 	t.Cleanup(func() { testenv.Check(t, syscall.Unmount(s.disk, syscall.MNT_DETACH)) })
+	kubeconfig := s.cluster.KubeconfigThrough(t, s.intercept)
 	testenv.Run(t, "chmod", "-R", "a+rX", testenv.Scratch, filepath.Dir(s.root))
 	s.cluster.AddNode("n", 8, nil)
 	s.agent = testenv.Serve(t, gpuAgent, "--host", s.root,
-		"--node-name", "n", "--kubeconfig", s.cluster.Kubeconfig, "--nfd-file", s.featureFile)
+		"--node-name", "n", "--node-condition", "--kubeconfig", kubeconfig, "--nfd-file", s.featureFile)
 	return s
+}
+
+// suffer runs a fault, waits until the outputs are right again, and checks that they did not flap.
+func (s *soak) suffer(name string, f fault) {
+	start := time.Now()
+	logged := len(s.agent.Log())
+	f.run(s)
+	s.awaitSettled()
+	s.mayLackFile.Store(false)
+	log := s.agent.Log()[logged:]
+	if changes := strings.Count(log, "labels changed"); changes > f.changes {
+		s.t.Errorf("%s: the labels changed %d times, and may %d:\n%s", name, changes, f.changes, log)
+	}
+	s.t.Logf("%s: %s", name, time.Since(start).Round(100*time.Millisecond))
+}
+
+// cuttable returns a request that cutWatches can end.
+func (s *soak) cuttable(r *http.Request) *http.Request {
+	ctx, cancel := context.WithCancel(r.Context())
+	go func() {
+		defer cancel()
+		select {
+		case <-s.watchesCut:
+		case <-ctx.Done():
+		}
+	}()
+	return r.WithContext(ctx)
+}
+
+// cutWatches ends the watches that are open.
+func (s *soak) cutWatches() {
+	for {
+		select {
+		case s.watchesCut <- struct{}{}:
+		default:
+			return
+		}
+	}
 }
 
 // observe keeps scraping, and reading the feature file, until stop is called.
@@ -107,13 +161,20 @@ func (s *soak) keepScraping(ctx context.Context) {
 	}
 }
 
+// readFeatureFile returns the file, or "" if it is not there.
+func (s *soak) readFeatureFile() string {
+	data, _ := os.ReadFile(s.featureFile)
+	return string(data)
+}
+
 func (s *soak) keepReadingFeatureFile(ctx context.Context) {
+	whole := regexp.MustCompile(`(?s)^# \+expiry-time=.*\ngpu-agent/(xnack=off|state=unreadable)\n$`)
 	for ctx.Err() == nil {
-		data, err := os.ReadFile(s.featureFile)
-		text := string(data)
-		whole := strings.HasPrefix(text, "# +expiry-time=") && strings.HasSuffix(text, "\ngpu-agent/xnack=off\n")
-		if !whole {
-			s.t.Errorf("a torn feature file: %v\n%s", err, text)
+		excused := s.mayLackFile.Load()
+		text := s.readFeatureFile()
+		excused = text == "" && (excused || s.mayLackFile.Load())
+		if !excused && !whole.MatchString(text) {
+			s.t.Errorf("a torn feature file:\n%s", text)
 			return
 		}
 		s.reads.Add(1)
@@ -121,61 +182,26 @@ func (s *soak) keepReadingFeatureFile(ctx context.Context) {
 	}
 }
 
-// awaitSettled waits until both the Node and the feature file have the wanted labels.
+// awaitSettled waits until the Node and the feature file have the wanted labels, and the node is healthy.
 func (s *soak) awaitSettled() {
 	awaitLabels(s.t, s.cluster, "n", s.want)
 	for key, value := range s.want {
-		testenv.Eventually(s.t, func() error {
-			return contains(specimen.Read(s.t, s.featureFile), key+"="+value+"\n")
-		})
+		testenv.Eventually(s.t, func() error { return contains(s.readFeatureFile(), key+"="+value+"\n") })
 	}
+	testNode{T: s.t, cluster: s.cluster, name: "n"}.awaitCondition("ok")
 }
 
-func (s *soak) repartition() {
-	if s.want[countKey] == "8" {
-		replaceGPUs(s.t, s.root, "mi300x-x8-cpx")
-		s.want[countKey] = "64"
-	} else {
-		replaceGPUs(s.t, s.root, "mi300x-x8")
-		s.want[countKey] = "8"
+// expectState waits for a state of health in the feature file, and then in the other outputs.
+func (s *soak) expectState(state string) {
+	const longestRecovery = 8 * time.Minute // a hung card is left alone for five
+	deadline := time.Now().Add(longestRecovery)
+	for !strings.Contains(s.readFeatureFile(), stateKey+"="+state+"\n") && time.Now().Before(deadline) {
+		time.Sleep(20 * time.Millisecond)
 	}
-}
-
-func (s *soak) replaceLibrary() {
-	if s.want[verdictKey] == "loads" {
-		replaceRocBLAS(s.t, s.root, "gfx90a")
-		s.want[verdictKey] = "fails"
-	} else {
-		replaceRocBLAS(s.t, s.root, "gfx942")
-		s.want[verdictKey] = "loads"
-	}
-}
-
-// denyLibrary makes a library unreadable for a moment, during which the last good labels must stay.
-func (s *soak) denyLibrary() {
-	testenv.Check(s.t, os.Chmod(s.root+rocBLAS, 0))
-	awaitMetrics(s.t, s.agent, `task_failing{task="inventory"} 1`)
-	s.awaitSettled()
-	testenv.Check(s.t, os.Chmod(s.root+rocBLAS, 0o644))
-	awaitMetrics(s.t, s.agent, `task_failing{task="inventory"} 0`)
-}
-
-// fillDisk changes the labels while the feature file cannot be written. The Node must still get them.
-func (s *soak) fillDisk() {
-	filler := s.disk + "/filler"
-	_ = os.WriteFile(filler, make([]byte, 128<<10), 0o600) // it fails when the disk is full
-	s.repartition()
-	awaitMetrics(s.t, s.agent, `task_failing{task="nfd-file"} 1`)
-	awaitLabels(s.t, s.cluster, "n", s.want)
-	testenv.Check(s.t, os.Remove(filler))
-}
-
-// restartAPI changes the labels while the API server is down.
-func (s *soak) restartAPI() {
-	s.cluster.StopAPI()
-	s.replaceLibrary()
-	awaitMetrics(s.t, s.agent, `task_failing{task="node-labels"} 1`)
-	s.cluster.StartAPI()
+	awaitLabels(s.t, s.cluster, "n", labels{stateKey: state})
+	reason := strings.Replace(state, "ready", "ok", 1)
+	testNode{T: s.t, cluster: s.cluster, name: "n"}.awaitCondition(reason)
+	awaitMetrics(s.t, s.agent, `reason="`+reason+`"}`)
 }
 
 // allowedGrowth gives, for each measure of the agent's resources, how far its peak in the second half
