@@ -160,6 +160,10 @@ linters:
             - github.com/gpu-agent/gpu-agent/internal/source
             - github.com/gpu-agent/gpu-agent/software
           deny: *ours
+        leaves:
+          files: ["**/internal/logbuffer/*.go", "**/internal/printable/*.go", "!$test"]
+          list-mode: lax
+          deny: *ours
         placer:
           files: ["**/internal/placer/*.go", "!$test"]
           list-mode: lax

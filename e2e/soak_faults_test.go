@@ -49,8 +49,11 @@ var slowFaults = map[string]fault{
 		release()
 		s.expectState("ready")
 	}},
-	"take a link down":       {changes: 2, run: withCardFile("current_link_width", "63", "unresponsive")},
-	"count deferred errors":  {changes: 2, run: withCardFile("ras/umc_err_count", "ue: 0\nce: 2\nde: 130", "deferred-errors")},
+	"take a link down": {changes: 2, run: withCardFile("current_link_width", "63", "unresponsive")},
+	"count deferred errors": {
+		changes: 2,
+		run:     withCardFile("ras/umc_err_count", "ue: 0\nce: 2\nde: 130", "deferred-errors"),
+	},
 	"block a partition mode": {changes: 2, run: (*soak).blockPartitionMode},
 }
 

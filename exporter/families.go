@@ -25,12 +25,16 @@ type family struct{ lines []byte }
 // add appends a series. It takes a value for each of the metric's labels, and ignores any more.
 func (f *families) add(m *telemetry.Metric, value float64, labelValues ...string) {
 	family := f.familyOf(m)
-	line := append(family.lines, metricPrefix...)
+	family.lines = appendSeries(family.lines, m, value, labelValues)
+}
+
+func appendSeries(line []byte, m *telemetry.Metric, value float64, labelValues []string) []byte {
+	line = append(line, metricPrefix...)
 	line = append(line, m.Name...)
 	line = appendLabels(line, m.Labels, labelValues)
 	line = append(line, ' ')
 	line = strconv.AppendFloat(line, value, 'g', -1, 64)
-	family.lines = append(line, '\n')
+	return append(line, '\n')
 }
 
 // familyOf returns a metric's family, which it starts at the first call.

@@ -2,9 +2,6 @@ package exporter_test
 
 import (
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,37 +11,21 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
-	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
-	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
-	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
-	"github.com/gpu-agent/gpu-agent/software"
-	"github.com/gpu-agent/gpu-agent/topology"
 )
 
 // serve publishes a machine and some software, and returns a function that scrapes them.
 func serve(t *testing.T, root *sysfs.Snapshot, files specimen.Tree) (scrape func() string) {
-	host := testenv.Must(topology.Discover(root))
 	options := inspect.Options{IgnoreHostLibraries: true}
 	stack := testenv.Must(new(inspect.Reader).Artifacts(t.Context(), options, files.Dir(t)))
 	stack.Name = "app"
 
-	server := &exporter.Server{
-		Sampler: new(telemetry.Sampler),
-		Tasks:   &exporter.Tasks{Log: slog.New(slog.DiscardHandler)},
-	}
-	server.Sampler.SetHost(root, host)
-	server.Publish(root, nodelabel.NewState(host, nil, []*software.Stack{stack}, health.OfTopology(host)))
-	mux := http.NewServeMux()
-	server.Register(mux)
-	return func() string {
-		response := httptest.NewRecorder()
-		mux.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
-		return response.Body.String()
-	}
+	server := newTestServer(t)
+	server.publish(root, stack)
+	return func() string { return server.get("/metrics") }
 }
 
 func TestMetrics(t *testing.T) {

@@ -127,7 +127,8 @@ func (t *Tasks) Failing() []FailingTask {
 		failures := t.records[name].failures
 		for _, part := range slices.Sorted(maps.Keys(failures)) {
 			f := failures[part]
-			failing = append(failing, FailingTask{Task: name, Stack: part, Error: f.message(), Since: toSecond(f.since)})
+			task := FailingTask{Task: name, Stack: part, Error: f.message(), Since: toSecond(f.since)}
+			failing = append(failing, task)
 		}
 	}
 	return failing

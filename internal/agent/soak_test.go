@@ -245,7 +245,9 @@ func (k *soak) get(path string) string {
 func (k *soak) expectEverywhere(what string, want shown) {
 	k.t.Helper()
 	k.expect(what, want)
-	metrics, page, status := k.get("/metrics"), k.get("/"), k.get("/status.json")
+	metrics := k.get("/metrics")
+	page := k.get("/")
+	status := k.get("/status.json")
 	for stack, verdict := range map[string]string{"system": want.System, "app": want.App, "image": want.Image} {
 		loads := verdict == "loads"
 		series := fmt.Sprintf(`stack_verdict{stack=%q,processor="gfx942",verdict="loads"} 1`, stack)
