@@ -151,7 +151,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/gpu-agent/gpu-agent$
-            - github.com/gpu-agent/gpu-agent/archives
+            - github.com/gpu-agent/gpu-agent/internal/unpack
             - github.com/gpu-agent/gpu-agent/internal/address
             - github.com/gpu-agent/gpu-agent/internal/call
             - github.com/gpu-agent/gpu-agent/internal/facts

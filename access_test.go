@@ -8,16 +8,17 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/process/processtest"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
 // onSystem has some cards, and a folder with proc and dev, stand in for this machine.
 func onSystem(cards []specimen.Card, folder string) Option {
-	return func(s *call.Settings) {
+	return call.NewOption(func(s *call.Settings) {
 		s.Sysfs = specimen.Machine(cards...)
 		s.System = folder
-	}
+	})
 }
 
 // devices gives the mode of each device file.
@@ -150,7 +151,7 @@ func TestAProcessIsJudgedByWhatItHasLoaded(t *testing.T) {
 			"app/libnew.so":                 specimen.Lib("libamdhip64.so.6", "gfx90a"),
 			"proc/4242/map_files/a000-b000": specimen.Lib("libamdhip64.so.6", "gfx1100"),
 		}).In(t, system)
-		var fleet Fleet
+		var fleet question.Fleet
 		if c.host != "" {
 			fleet.AddHost(specimen.Fixture(c.host))
 		}

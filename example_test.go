@@ -2,7 +2,6 @@ package gpuagent_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 
@@ -61,29 +60,4 @@ func ExampleCheck() {
 	// Output:
 	// fails [plain15_v4]
 	// export HSA_OVERRIDE_GFX_VERSION=10.3.0
-}
-
-func ExampleFleet_Check() {
-	var fleet gpuagent.Fleet
-	fleet.AddHost("testdata/sysfs/mi210.snapshot")
-	fleet.AddImagined("gfx1030")
-
-	paths := []string{"testdata/code/libplain22.so"}
-	judgements, err := fleet.Check(context.Background(), paths, gpuagent.WithRuntime("6.4"))
-	if err != nil {
-		log.Fatal(err)
-	}
-	for _, result := range judgements[0].Results {
-		fmt.Println(result.Name, result.Verdict)
-	}
-	// Output:
-	// testdata/sysfs/mi210.snapshot loads
-	// gfx1030 fails
-}
-
-func ExampleCallError() {
-	_, err := gpuagent.Inspect(context.Background(), []string{"no-such-library.so"})
-	_, wrongCall := errors.AsType[*gpuagent.CallError](err)
-	fmt.Println(wrongCall)
-	// Output: true
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	gpuagent "github.com/gpu-agent/gpu-agent"
-	"github.com/gpu-agent/gpu-agent/archives"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 )
 
@@ -41,7 +40,7 @@ func (f *attachFlags) run(ctx context.Context, c *console, image string) error {
 	if f.deep {
 		settings = append(settings, gpuagent.WithDeepRead())
 	}
-	attachment, err := archives.Attach(ctx, image, settings, f.archives.options()...)
+	attachment, err := f.archives.Attach(ctx, image, settings...)
 	if err != nil {
 		return err
 	}

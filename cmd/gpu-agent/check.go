@@ -8,6 +8,7 @@ import (
 	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 type checkFlags struct {
@@ -66,7 +67,7 @@ func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) er
 }
 
 // write shows the judgements, and with --cluster the health of the nodes.
-func (f *checkFlags) write(c *console, judgements []gpuagent.Judgement) error {
+func (f *checkFlags) write(c *console, judgements []question.Judgement) error {
 	health := f.machines.health
 	if f.output == formatJSON {
 		return view.WriteCheckJSON(c.out, judgements, health)

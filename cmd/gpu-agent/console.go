@@ -9,6 +9,7 @@ import (
 	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/address"
+	"github.com/gpu-agent/gpu-agent/internal/call"
 )
 
 // console is where a command writes: results to out, and all else to log.
@@ -40,9 +41,9 @@ const eraseLine = "\r\x1b[K"
 // eraseProgress before writing anything else.
 func (c *console) progress() gpuagent.Option {
 	if !view.IsTerminal(c.log) {
-		return gpuagent.WithProgress(nil)
+		return gpuagent.Option{}
 	}
-	return gpuagent.WithProgressOfTotal(c.showProgress)
+	return call.WithProgress(c.showProgress)
 }
 
 func (c *console) showProgress(files, bytes, totalBytes int64) {

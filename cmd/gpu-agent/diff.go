@@ -9,6 +9,7 @@ import (
 	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 type diffFlags struct {
@@ -45,7 +46,7 @@ func (f *diffFlags) run(ctx context.Context, c *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	sides, err := gpuagent.InspectEach(ctx, paths, append(options, gpuagent.ForAnotherMachine())...)
+	sides, err := question.InspectEach(ctx, paths, append(options, gpuagent.ForAnotherMachine())...)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (f *diffFlags) run(ctx context.Context, c *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	doubt := errors.Join(gpuagent.Judgeable(before, after), f.machines.unreadableHosts(machines))
+	doubt := errors.Join(question.Judgeable(before, after), f.machines.unreadableHosts(machines))
 	switch {
 	case diff.Loses():
 		return &exitError{status: exitFails, cause: doubt}

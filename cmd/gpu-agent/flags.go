@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	gpuagent "github.com/gpu-agent/gpu-agent"
-	"github.com/gpu-agent/gpu-agent/archives"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 const artifactHelp = "An ARTIFACT is a file, folder, wheel, package, image archive, URL or docker://REFERENCE.\n" +
@@ -63,7 +63,7 @@ func (f *sourceFlags) options() []gpuagent.Option {
 	options := []gpuagent.Option{
 		gpuagent.WithRoot(f.root),
 		gpuagent.WithPlatform(f.platform),
-		archives.Read(f.archives.options()...),
+		f.archives.Option(),
 	}
 	if f.deep {
 		options = append(options, gpuagent.WithDeepRead())
@@ -92,7 +92,7 @@ func (f *workloadFlags) addTo(flags *pflag.FlagSet) {
 func (f *workloadFlags) options() []gpuagent.Option {
 	return []gpuagent.Option{
 		gpuagent.WithRuntime(f.runtime),
-		gpuagent.WithEnv(f.env...),
+		call.WithTypedEnv(f.env...),
 		gpuagent.WithRequired(f.require...),
 		gpuagent.WithOptional(f.optional...),
 	}
@@ -114,7 +114,7 @@ func (f *questionFlags) addTo(flags *pflag.FlagSet) {
 }
 
 // question returns the fleet and the options. It finds a wrong value before a cluster is asked.
-func (f *questionFlags) question(c *console) (*gpuagent.Fleet, []gpuagent.Option, error) {
+func (f *questionFlags) question(c *console) (*question.Fleet, []gpuagent.Option, error) {
 	options := append(f.source.options(), f.workload.options()...)
 	options = append(options, c.progress())
 	if f.noDeps {

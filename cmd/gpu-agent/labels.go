@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	gpuagent "github.com/gpu-agent/gpu-agent"
-	"github.com/gpu-agent/gpu-agent/archives"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/node"
@@ -52,7 +51,7 @@ func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
 
 // software says what to judge on a host, which is "" if it is imagined.
 func (f *nodeFlags) software(host string, options ...gpuagent.Option) (*node.Software, error) {
-	options = append(options, gpuagent.WithRoot(f.root), archives.Read(f.archives.options()...))
+	options = append(options, gpuagent.WithRoot(f.root), f.archives.Option())
 	options = append(options, f.workload.options()...)
 	return node.NewSoftware(host, f.stacks, options...)
 }

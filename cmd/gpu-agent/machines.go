@@ -16,6 +16,8 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/kube"
 	"github.com/gpu-agent/gpu-agent/internal/nodecondition"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/question"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 )
 
@@ -49,19 +51,19 @@ func (f *machineFlags) open() (*compat.Machine, fs.FS, error) {
 		return machine, nil, err
 	case f.host == "":
 		root := sysfs.Dir(thisHost)
-		return gpuagent.ReadSysfs(gpuagent.ThisMachine, root), root, nil
+		return steps.ReadSysfs(steps.ThisMachine, root), root, nil
 	}
-	root, err := gpuagent.OpenSysfs(f.host)
+	root, err := steps.OpenSysfs(f.host)
 	if err != nil {
 		return nil, nil, err
 	}
-	return gpuagent.ReadSysfs(f.host, root), root, nil
+	return steps.ReadSysfs(f.host, root), root, nil
 }
 
 // fleetFlags describe any number of machines.
 type fleetFlags struct {
 	// fleet gets the machines of --host and --gpu as they are parsed, and so in their order.
-	fleet      gpuagent.Fleet
+	fleet      question.Fleet
 	cluster    bool
 	kubeconfig string
 
@@ -80,7 +82,7 @@ func (f *fleetFlags) addTo(flags *pflag.FlagSet) {
 }
 
 // withCluster returns the fleet, with the cluster's nodes if they were asked for.
-func (f *fleetFlags) withCluster(c *console) (*gpuagent.Fleet, error) {
+func (f *fleetFlags) withCluster(c *console) (*question.Fleet, error) {
 	if f.cluster {
 		kube.LogTo(newLogger(c.log))
 		f.fleet.AddListed(f.listNodes)

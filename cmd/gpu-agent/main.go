@@ -1,7 +1,7 @@
 // Command gpu-agent says which AMD GPUs a machine has, and whether software will load on them.
 //
-// It reads the command line, asks package gpuagent, and has package view lay the answer out. Each
-// command has a file that is named after it.
+// It reads the command line, asks packages gpuagent and question, and has package view lay the
+// answer out. Each command has a file that is named after it.
 package main
 
 import (

@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -112,7 +113,7 @@ func (f *placementFlags) run(ctx context.Context, c *console, artifacts []string
 	} else {
 		err = f.placeOnNodes(c, stack, machines)
 	}
-	if errors.Is(err, gpuagent.ErrLoadsNowhere) {
+	if errors.Is(err, question.ErrLoadsNowhere) {
 		return &exitError{status: exitFails, cause: err}
 	}
 	if err != nil {
@@ -122,7 +123,7 @@ func (f *placementFlags) run(ctx context.Context, c *console, artifacts []string
 }
 
 func (f *placementFlags) placeOnDevices(c *console, stack *software.Stack) error {
-	placement, err := gpuagent.PlaceDevices(stack, f.deviceClass, f.strict)
+	placement, err := question.PlaceDevices(stack, f.deviceClass, f.strict)
 	if err != nil {
 		return err
 	}
@@ -132,7 +133,7 @@ func (f *placementFlags) placeOnDevices(c *console, stack *software.Stack) error
 }
 
 func (f *placementFlags) placeOnNodes(c *console, stack *software.Stack, machines []*compat.Machine) error {
-	placement, err := gpuagent.Place(stack, machines, f.strict)
+	placement, err := question.Place(stack, machines, f.strict)
 	if err != nil {
 		return err
 	}

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/launch"
 	"github.com/gpu-agent/gpu-agent/internal/ldtrace"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 type runFlags struct {
-	fleet    gpuagent.Fleet
+	fleet    question.Fleet
 	workload workloadFlags
 	verbose  bool
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 type scanFlags struct {
@@ -49,7 +49,7 @@ func (f *scanFlags) run(ctx context.Context, c *console, artifacts []string) err
 		}
 		f.source.root = f.host
 	}
-	stacks, err := gpuagent.Scan(ctx, artifacts, append(f.source.options(), c.progress())...)
+	stacks, err := question.Scan(ctx, artifacts, append(f.source.options(), c.progress())...)
 	if err != nil {
 		return err
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/agent"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/logbuffer"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 )
 
@@ -89,7 +89,7 @@ func (f *serveFlags) run(ctx context.Context, c *console) error {
 
 func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 	// The agent would wait for a host that is not there, and so hide a slip.
-	if _, err := gpuagent.OpenSysfs(f.host); err != nil {
+	if _, err := steps.OpenSysfs(f.host); err != nil {
 		return nil, err
 	}
 	software, err := f.software(f.host)

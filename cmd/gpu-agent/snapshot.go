@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/node"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 )
 
@@ -37,7 +37,7 @@ func newSnapshotCommand(c *console) *cobra.Command {
 }
 
 func (f *snapshotFlags) run(c *console) error {
-	root, err := gpuagent.OpenSysfs(cmp.Or(f.host, thisHost))
+	root, err := steps.OpenSysfs(cmp.Or(f.host, thisHost))
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-agent/gpu-agent/archives"
+	"github.com/gpu-agent/gpu-agent/internal/unpack"
 )
 
 const usage = `gpu-placer keeps GPU pods to the nodes where their images load.
@@ -31,10 +30,7 @@ type flags struct {
 	version       bool
 
 	registries []string
-	mirrors    []string
-	plainHTTP  []string
-	caFile     string
-	noCache    bool
+	images     unpack.Settings
 }
 
 // parseFlags reads a command line. If that asks for help, it writes it and returns pflag.ErrHelp.
@@ -49,10 +45,10 @@ func parseFlags(args []string, help io.Writer) (*flags, error) {
 	set.BoolVar(&f.releaseAll, "release-all", false, "Remove the gate from every pod, and exit.")
 	set.BoolVar(&f.version, "version", false, "Print the version.")
 	set.StringSliceVar(&f.registries, "registry", nil, "A `HOST` that may be contacted for images. No other is.")
-	set.StringSliceVar(&f.mirrors, "registry-mirror", nil, "Ask a mirror first, given as `HOST=MIRROR`.")
-	set.StringSliceVar(&f.plainHTTP, "plain-http", nil, "Reach this `HOST` without TLS, credentials included.")
-	set.StringVar(&f.caFile, "ca-file", "", "A PEM `FILE` with more certificate authorities for registries.")
-	set.BoolVar(&f.noCache, "no-cache", false, "Use no stored or attached facts.")
+	set.StringSliceVar(&f.images.Mirrors, "registry-mirror", nil, "Ask a mirror first, given as `HOST=MIRROR`.")
+	set.StringSliceVar(&f.images.PlainHTTP, "plain-http", nil, "Reach this `HOST` without TLS, credentials included.")
+	set.StringVar(&f.images.CAFile, "ca-file", "", "A PEM `FILE` with more certificate authorities for registries.")
+	set.BoolVar(&f.images.NoCache, "no-cache", false, "Use no stored or attached facts.")
 	if err := set.Parse(args); err != nil {
 		return nil, err
 	}
@@ -66,23 +62,4 @@ func parseFlags(args []string, help io.Writer) (*flags, error) {
 		return nil, fmt.Errorf("--web.listen-address %q is not HOST:PORT", f.listenAddress)
 	}
 	return f, nil
-}
-
-// imageOptions says how images are reached.
-func (f *flags) imageOptions() []archives.Option {
-	var options []archives.Option
-	if f.noCache {
-		options = append(options, archives.WithoutCache())
-	}
-	for _, setting := range f.mirrors {
-		registry, mirror, _ := strings.Cut(setting, "=")
-		options = append(options, archives.WithMirror(registry, mirror))
-	}
-	if f.caFile != "" {
-		options = append(options, archives.WithCAFile(f.caFile))
-	}
-	for _, host := range f.plainHTTP {
-		options = append(options, archives.WithPlainHTTP(host))
-	}
-	return options
 }

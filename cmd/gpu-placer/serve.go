@@ -24,7 +24,7 @@ const webTimeout = 30 * time.Second
 
 // serve runs the controller and its endpoints until the context ends.
 func serve(ctx context.Context, given *flags, cluster *rest.Config, logger *slog.Logger) error {
-	images, err := podimage.NewReader(podimage.Config{Registries: given.registries, Options: given.imageOptions()})
+	images, err := podimage.NewReader(podimage.Config{Registries: given.registries, Access: given.images})
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,18 @@ func parseEnv(lists []string) (map[string]string, error) {
 	return env, nil
 }
 
+// addVariables sets variables that a program gave. They are taken as they are, with no search for slips.
+func addVariables(env map[string]string, variables []string) error {
+	for _, variable := range variables {
+		name, value, found := strings.Cut(variable, "=")
+		if !found || name == "" {
+			return Wrong("--env %q is not NAME=VALUE", variable)
+		}
+		env[name] = value
+	}
+	return nil
+}
+
 // separators are what people put between variables.
 const separators = ",; \t\r\n"
 

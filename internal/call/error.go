@@ -8,11 +8,17 @@ import (
 	"syscall"
 )
 
+// ErrWrong matches every [Error].
+var ErrWrong = errors.New("invalid argument")
+
 // Error is a wrong call: an argument that is malformed, contradicts another, or names no file.
 type Error struct{ Err error }
 
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
+
+// Is makes every Error match [ErrWrong].
+func (e *Error) Is(target error) bool { return target == ErrWrong }
 
 // Wrong returns an [Error] with a message that is formatted as by [fmt.Errorf].
 func Wrong(format string, args ...any) error {
@@ -21,8 +27,7 @@ func Wrong(format string, args ...any) error {
 
 // IsWrong reports whether an error is a wrong call.
 func IsWrong(err error) bool {
-	_, wrong := errors.AsType[*Error](err)
-	return wrong
+	return errors.Is(err, ErrWrong)
 }
 
 // NamesNoFile reports whether an error says that a path leads to nothing.

@@ -16,9 +16,6 @@ import (
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
-// Option changes a setting.
-type Option func(*Settings)
-
 // Settings say where software lives and how it will be run. The options of package gpuagent
 // describe each.
 type Settings struct {
@@ -28,10 +25,12 @@ type Settings struct {
 	NoDeps   bool
 	Unpack   facts.UnpackFunc // nil if archives are not read
 
-	Runtime  string
-	Env      []string
-	Require  []string
-	Optional []string
+	Runtime string
+	// Env holds lists of variables as people type them, and Variables one NAME=VALUE each.
+	Env       []string
+	Variables []string
+	Require   []string
+	Optional  []string
 
 	// PID is the running process to judge, or nil.
 	PID *int
@@ -65,8 +64,10 @@ type Settings struct {
 func New(options ...Option) (*Settings, error) {
 	environ := os.Environ()
 	s := &Settings{Inherited: environ, Shell: environ, Sysfs: sysfs.Dir("/"), System: "/"}
-	for _, apply := range options {
-		apply(s)
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(s)
+		}
 	}
 	if err := s.validate(); err != nil {
 		return nil, err

@@ -30,6 +30,9 @@ func (s *Settings) validate() error {
 	if err != nil {
 		return err
 	}
+	if err := addVariables(s.env, s.Variables); err != nil {
+		return err
+	}
 	s.runtime, err = software.ParseRuntime(cmp.Or(s.Runtime, "auto"))
 	if err != nil {
 		return Wrong("--runtime: %w", err)

@@ -12,10 +12,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/gpu-agent/gpu-agent/archives"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
+	"github.com/gpu-agent/gpu-agent/internal/unpack"
 )
 
 func TestTheDockerFileOfThisProcessIsNotUsed(t *testing.T) {
@@ -233,7 +233,7 @@ func TestAMirrorGetsOnlyItsOwnLogin(t *testing.T) {
 	mirror.push(t, "copies/app:1", imageFor("gfx942"))
 	reader := newReader(t, Config{
 		Registries: []string{origin.host, mirror.host},
-		Options:    []archives.Option{archives.WithMirror(origin.host, mirror.host+"/copies")},
+		Access:     unpack.Settings{Mirrors: []string{origin.host + "=" + mirror.host + "/copies"}},
 	})
 	request := Request{Image: image, PullSecrets: secrets(origin.host, "origin")}
 	expectVerdict(t, read(t, reader, request), "gfx90a", compat.Loads)

@@ -67,7 +67,7 @@ func (j *job) run(ctx context.Context, expect func(bytes int64)) (*software.Stac
 	stack, err := gpuagent.Inspect(ctx, []string{name},
 		gpuagent.ForAnotherMachine(),
 		gpuagent.WithPlatform(j.platform),
-		func(settings *call.Settings) { settings.Unpack = unpack },
+		call.NewOption(func(settings *call.Settings) { settings.Unpack = unpack }),
 	)
 	if unread != nil {
 		return nil, withoutSecrets(unread, j.manifest.login)
@@ -85,7 +85,6 @@ func (j *job) run(ctx context.Context, expect func(bytes int64)) (*software.Stac
 }
 
 // unpack reads the image, and adds the pod's variables to its ENV as a container runtime does.
-// gpuagent.WithEnv is for what people type: it would split some values, and refuse others.
 func (j *job) unpack(ctx context.Context, opts facts.Options) (*facts.Archive, error) {
 	archive, err := j.manifest.visit.Unpack(ctx, j.manifest.digest, opts)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/gpu-agent/gpu-agent/archives"
 	"github.com/gpu-agent/gpu-agent/internal/source"
+	"github.com/gpu-agent/gpu-agent/internal/unpack"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -35,7 +35,7 @@ type Config struct {
 	// Registries lists the only hosts that are contacted, as HOST or HOST:PORT. Mirrors, token servers
 	// and the hosts that a registry redirects to must be listed too.
 	Registries []string
-	Options    []archives.Option
+	Access     unpack.Settings
 
 	ScansAtOnce int // of which only one may download a gigabyte or more
 	QueuedScans int // that wait for their turn; one more gets ErrBusy
@@ -74,11 +74,9 @@ func NewReader(config Config) (*Reader, error) {
 	if min(config.ScansAtOnce, config.QueuedScans, config.CacheBytes, config.HeapBytes) < 0 || config.FailurePause < 0 {
 		return nil, errors.New("a bound on scans or on their memory is negative")
 	}
-	sources := source.DefaultConfig()
-	for _, apply := range config.Options {
-		if err := apply(sources); err != nil {
-			return nil, err
-		}
+	sources, err := config.Access.Sources()
+	if err != nil {
+		return nil, err
 	}
 	var servers []string
 	for _, host := range config.Registries {

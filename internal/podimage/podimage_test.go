@@ -20,6 +20,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
+	"github.com/gpu-agent/gpu-agent/internal/unpack"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -130,7 +131,7 @@ func TestABadConfigIsRefused(t *testing.T) {
 	for what, config := range map[string]Config{
 		"a URL":         {Registries: []string{"https://r.example"}},
 		"an empty host": {Registries: []string{""}},
-		"an option":     {Options: []archives.Option{archives.WithPlainHTTP("a/b")}},
+		"an option":     {Access: unpack.Settings{PlainHTTP: []string{"a/b"}}},
 		"a number":      {ScansAtOnce: -1},
 	} {
 		_, err := NewReader(config)

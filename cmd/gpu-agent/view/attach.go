@@ -1,9 +1,9 @@
 package view
 
-import "github.com/gpu-agent/gpu-agent/archives"
+import "github.com/gpu-agent/gpu-agent/internal/source"
 
 // Attached says what was published for an image.
-func Attached(a *archives.Attachment) *Document {
+func Attached(a *source.Attachment) *Document {
 	d := &Document{}
 	verb := "attached"
 	if a.WasThere {

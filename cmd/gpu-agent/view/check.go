@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -20,7 +20,7 @@ const (
 
 // Check says in one screen how the first stack fares: the verdict, its causes, the easiest cures,
 // and what the verdict rests on. Each further stack gets its headline.
-func Check(judgements []gpuagent.Judgement) *Document {
+func Check(judgements []question.Judgement) *Document {
 	d := &Document{}
 	answer := newOverview(judgements, 0)
 	d.heading("%s", answer.headline())
@@ -37,14 +37,14 @@ func Check(judgements []gpuagent.Judgement) *Document {
 
 // overview is the judgement of one stack, with its machines and its findings grouped.
 type overview struct {
-	gpuagent.Judgement
+	question.Judgement
 	isAnswer, isOnlyStack bool
 
 	groups []*fleet.Group // the most common first
 	causes []*cause       // the weightiest first
 }
 
-func newOverview(judgements []gpuagent.Judgement, index int) *overview {
+func newOverview(judgements []question.Judgement, index int) *overview {
 	o := &overview{
 		Judgement:   judgements[index],
 		isAnswer:    index == 0,
@@ -134,7 +134,7 @@ func fleetCures(groups []*fleet.Group) []compat.Advice {
 }
 
 // otherStacks gives each stack but the first its headline. Those that load are the first to be left out.
-func (d *Document) otherStacks(judgements []gpuagent.Judgement) {
+func (d *Document) otherStacks(judgements []question.Judgement) {
 	var troubled, loading []string
 	for i := 1; i < len(judgements); i++ {
 		headline := newOverview(judgements, i).headline()

@@ -3,16 +3,16 @@ package view
 import (
 	"io"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/nodecondition"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
 // WriteCheckJSON writes a check with one host to a line. It streams, and encodes a report that
 // machines share only once, so that a large fleet costs no more memory than a small one. The health is
 // nil unless a cluster was asked.
-func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement, health *nodecondition.Cluster) error {
+func WriteCheckJSON(w io.Writer, judgements []question.Judgement, health *nodecondition.Cluster) error {
 	answer, others := judgements[0], judgements[1:]
 	firstNode := len(answer.Results) // A cluster's nodes come last.
 	if health != nil {
@@ -32,7 +32,7 @@ func WriteCheckJSON(w io.Writer, judgements []gpuagent.Judgement, health *nodeco
 	return stream.close()
 }
 
-func writeJudgement(stream *jsonStream, judgement gpuagent.Judgement, firstNode int) {
+func writeJudgement(stream *jsonStream, judgement question.Judgement, firstNode int) {
 	stack := judgement.Stack
 	stream.member("verdict", judgement.Verdict)
 	if stack.Name != "" {

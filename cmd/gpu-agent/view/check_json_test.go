@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"testing"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -44,12 +44,12 @@ func TestCheckJSONIsWhatPackageJSONWouldWrite(t *testing.T) {
 		Env:        map[string]string{"HSA_XNACK": "1", "TOKEN": "secret"},
 		Components: []*software.Component{{Runtime: software.Stock(604)}},
 	}
-	results := []gpuagent.Result{{Name: "a", Report: full}, {Name: "\"b\n", Report: full}, {Name: "c", Report: bare}}
-	other := gpuagent.Judgement{Stack: &software.Stack{}, Verdict: compat.NoGPU, Results: results[2:]}
+	results := []question.Result{{Name: "a", Report: full}, {Name: "\"b\n", Report: full}, {Name: "c", Report: bare}}
+	other := question.Judgement{Stack: &software.Stack{}, Verdict: compat.NoGPU, Results: results[2:]}
 
 	var got bytes.Buffer
-	answer := gpuagent.Judgement{Stack: system, Verdict: compat.Fails, Results: results}
-	testenv.Check(t, WriteCheckJSON(&got, []gpuagent.Judgement{answer, other, other}, nil))
+	answer := question.Judgement{Stack: system, Verdict: compat.Fails, Results: results}
+	testenv.Check(t, WriteCheckJSON(&got, []question.Judgement{answer, other, other}, nil))
 
 	wantOther := map[string]any{"verdict": "no-gpu", "hosts": []compat.Report{host("c", bare)}}
 	want := testenv.Must(json.Marshal(map[string]any{
@@ -74,12 +74,12 @@ func (largest *largestWrite) Write(data []byte) (int, error) {
 
 func TestCheckJSONStreams(t *testing.T) {
 	report := &compat.Report{Verdict: compat.Loads, GPUs: make([]compat.GPUReport, 8)}
-	judgement := gpuagent.Judgement{Stack: &software.Stack{}, Results: make([]gpuagent.Result, 5000)}
+	judgement := question.Judgement{Stack: &software.Stack{}, Results: make([]question.Result, 5000)}
 	for i := range judgement.Results {
-		judgement.Results[i] = gpuagent.Result{Name: "node", Report: report}
+		judgement.Results[i] = question.Result{Name: "node", Report: report}
 	}
 	var largest largestWrite
-	testenv.Check(t, WriteCheckJSON(&largest, []gpuagent.Judgement{judgement}, nil))
+	testenv.Check(t, WriteCheckJSON(&largest, []question.Judgement{judgement}, nil))
 	if largest > 64<<10 {
 		t.Errorf("%d bytes were held at once", largest)
 	}

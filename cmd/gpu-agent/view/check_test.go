@@ -12,7 +12,9 @@ import (
 	"github.com/gpu-agent/gpu-agent/docs"
 	"github.com/gpu-agent/gpu-agent/internal/explain"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -44,12 +46,12 @@ func screen(t *testing.T, stack *software.Stack, gpus ...string) []string {
 
 func screenFor(t *testing.T, stack *software.Stack, machines ...*compat.Machine) []string {
 	t.Setenv("COLUMNS", "400")
-	judgement := gpuagent.Judgement{Stack: stack, Verdict: compat.Loads, Results: fleet.Check(machines, stack)}
+	judgement := question.Judgement{Stack: stack, Verdict: compat.Loads, Results: fleet.Check(machines, stack)}
 	for _, result := range judgement.Results {
 		judgement.Verdict = compat.Worst(judgement.Verdict, result.Verdict)
 	}
 	var text strings.Builder
-	testenv.Check(t, Check([]gpuagent.Judgement{judgement}).WriteText(&text))
+	testenv.Check(t, Check([]question.Judgement{judgement}).WriteText(&text))
 	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 }
 
@@ -94,7 +96,7 @@ func TestUnknownNamesWhatIsMissing(t *testing.T) {
 }
 
 func TestTheHeadlineNamesWSL(t *testing.T) {
-	machine := gpuagent.ReadSysfs("laptop", fstest.MapFS{"dev/dxg": {}})
+	machine := steps.ReadSysfs("laptop", fstest.MapFS{"dev/dxg": {}})
 	stack := &software.Stack{Components: []*software.Component{library("app", "", software.Program, sampleCode(t))}}
 	testenv.Equal(t, "headline", screenFor(t, stack, machine)[0],
 		"unknown: the GPUs cannot be seen under WSL2; name yours with --gpu")

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -14,7 +14,7 @@ import (
 const mostFindings = 20
 
 // CheckVerbose shows each stack's verdict with all its evidence. The first stack is the answer.
-func CheckVerbose(judgements []gpuagent.Judgement) *Document {
+func CheckVerbose(judgements []question.Judgement) *Document {
 	d := &Document{}
 	for i := range judgements {
 		o := newOverview(judgements, i)

@@ -1,66 +1,23 @@
-package gpuagent
+package question
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/internal/call"
-	"github.com/gpu-agent/gpu-agent/internal/sysfs"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 )
-
-// hostKind is what the path of a host leads to.
-type hostKind int
-
-const (
-	snapshotFile hostKind = iota
-	systemFolder          // it holds sys/
-	otherFolder
-)
-
-func kindOfHost(path string) (hostKind, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0, err
-	}
-	if !info.IsDir() {
-		return snapshotFile, nil
-	}
-	_, err = os.Lstat(filepath.Join(path, "sys"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return otherFolder, nil
-	}
-	return systemFolder, err
-}
-
-// OpenSysfs opens a snapshot file, or a folder that holds sys/. Paths in the result start with
-// "sys/".
-func OpenSysfs(path string) (fs.FS, error) {
-	root, openErr := sysfs.Open(path)
-	if openErr == nil {
-		return root, nil
-	}
-	kind, err := kindOfHost(path)
-	switch {
-	case err != nil:
-		return nil, call.PathError("--host", err)
-	case kind == otherFolder:
-		return nil, call.Wrong("--host: %w", openErr)
-	}
-	return nil, fmt.Errorf("--host: %w", openErr)
-}
 
 // membersOfHost returns the machines that a path stands for: itself, or those in a folder of
 // snapshots.
 func membersOfHost(path string) ([]member, error) {
-	kind, err := kindOfHost(path)
+	kind, err := steps.KindOfHost(path)
 	switch {
 	case call.NamesNoFile(err):
 		return nil, call.Wrong("--host: %w", err)
-	case err == nil && kind == otherFolder:
+	case err == nil && kind == steps.OtherFolder:
 		return membersInFolder(path)
 	}
 	return []member{{name: path, err: err}}, nil
@@ -101,8 +58,8 @@ func checkEntry(path string) error {
 	if err != nil || info.Mode().IsRegular() {
 		return err
 	}
-	kind, err := kindOfHost(path)
-	if err == nil && kind != systemFolder {
+	kind, err := steps.KindOfHost(path)
+	if err == nil && kind != steps.SystemFolder {
 		return errNotASnapshotFile
 	}
 	return err

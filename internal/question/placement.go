@@ -1,4 +1,4 @@
-package gpuagent
+package question
 
 import (
 	"errors"

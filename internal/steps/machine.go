@@ -1,4 +1,4 @@
-package gpuagent
+package steps
 
 import (
 	"context"
@@ -14,32 +14,24 @@ import (
 // ThisMachine is the name of the machine that [Discover] returns.
 const ThisMachine = "this machine"
 
-// Discover returns this machine as this process has it, or as the process of [WithProcess] has it.
+// Discover returns this machine as this process has it, or as the process of the settings has it.
 // GPUs that the process was not given are withheld, and those that it may not open are denied.
 //
 // If some of sysfs cannot be read, the machine holds the rest, and its Err says why.
-func Discover(ctx context.Context, options ...Option) (*compat.Machine, error) {
-	settings, err := call.New(options...)
-	if err != nil {
-		return nil, err
-	}
-	return discover(ctx, settings)
-}
-
-func discover(ctx context.Context, settings *call.Settings) (*compat.Machine, error) {
+func Discover(ctx context.Context, settings *call.Settings) (*compat.Machine, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	machine := ReadSysfs(ThisMachine, settings.Sysfs)
 	if settings.PID != nil {
-		withholdHiddenFromJob(machine)
+		WithholdHiddenFromJob(machine)
 	} else {
 		withholdHiddenFromUs(machine)
 	}
 	if len(machine.Host.GPUs) == 0 && settings.PID == nil {
 		return machine, nil
 	}
-	devices, err := devicesOfProcess(settings)
+	devices, err := DevicesOfProcess(settings)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +39,7 @@ func discover(ctx context.Context, settings *call.Settings) (*compat.Machine, er
 	return machine, nil
 }
 
-// openProcess returns the process of [WithProcess], or else this one.
+// openProcess returns the process of the settings, or else this one.
 func openProcess(settings *call.Settings) (*process.Process, error) {
 	if settings.PID == nil {
 		return process.Self(settings.System)
@@ -77,7 +69,7 @@ func ReadMachine(path string) (*compat.Machine, error) {
 		return nil, err
 	}
 	machine := ReadSysfs(path, root)
-	withholdHiddenFromJob(machine)
+	WithholdHiddenFromJob(machine)
 	return machine, nil
 }
 

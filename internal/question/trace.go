@@ -1,4 +1,4 @@
-package gpuagent
+package question
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/ldtrace"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -17,8 +18,8 @@ type Trace = ldtrace.Trace
 //
 // The command ran here, so this machine's libraries and this process's environment count whichever
 // machines the fleet has.
-func (f *Fleet) CheckTrace(ctx context.Context, trace *Trace, options ...Option) ([]Judgement, error) {
-	settings, err := settingsFor(nil, options)
+func (f *Fleet) CheckTrace(ctx context.Context, trace *Trace, options ...call.Option) ([]Judgement, error) {
+	settings, err := steps.SettingsFor(nil, options)
 	if err != nil {
 		return nil, err
 	}

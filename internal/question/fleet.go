@@ -1,4 +1,4 @@
-package gpuagent
+package question
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
@@ -41,7 +42,7 @@ func (f *Fleet) AddHost(path string) {
 	f.members = append(f.members, member{name: path})
 }
 
-// AddImagined adds a machine as [ParseMachine] takes it.
+// AddImagined adds a machine as [steps.ParseMachine] takes it.
 func (f *Fleet) AddImagined(gpus string) {
 	f.members = append(f.members, member{name: gpus, imagined: true})
 }
@@ -147,7 +148,7 @@ func readMembers(ctx context.Context, members []member, shared *sharedHosts) ([]
 
 func (m member) read() (*compat.Machine, error) {
 	if m.imagined {
-		return ParseMachine(m.name)
+		return steps.ParseMachine(m.name)
 	}
 	return m.readHost(), nil
 }
@@ -160,7 +161,7 @@ func (m member) readHost() *compat.Machine {
 	if err != nil {
 		return unreadableMachine(m.name, err)
 	}
-	return ReadSysfs(m.name, root)
+	return steps.ReadSysfs(m.name, root)
 }
 
 func unreadableMachine(path string, err error) *compat.Machine {

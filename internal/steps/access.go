@@ -1,4 +1,4 @@
-package gpuagent
+package steps
 
 import (
 	"errors"
@@ -29,9 +29,9 @@ func withholdHiddenFromUs(machine *compat.Machine) {
 	withholdHidden(machine, reason)
 }
 
-// withholdHiddenFromJob withholds the GPUs that were hidden from whoever read the machine. From
+// WithholdHiddenFromJob withholds the GPUs that were hidden from whoever read the machine. From
 // outside a GPU job, every GPU is hidden. The question is then about the machine, not about that job.
-func withholdHiddenFromJob(machine *compat.Machine) {
+func WithholdHiddenFromJob(machine *compat.Machine) {
 	if !allHidden(machine.Host) {
 		withholdHidden(machine, hiddenByCgroup)
 	}
@@ -68,7 +68,8 @@ func deny(machine *compat.Machine, gpu int, cause error) {
 	machine.Denied[gpu] = cause.Error()
 }
 
-func devicesOfProcess(settings *call.Settings) (*process.Devices, error) {
+// DevicesOfProcess returns the device files of the process of the settings, or else of this one.
+func DevicesOfProcess(settings *call.Settings) (*process.Devices, error) {
 	proc, err := openProcess(settings)
 	if err != nil {
 		return nil, err
@@ -105,9 +106,9 @@ func applyDeviceAccess(machine *compat.Machine, devices *process.Devices) {
 	}
 }
 
-// applyDeviceAccessToNamed is applyDeviceAccess for machines that the caller named. They need not
+// ApplyDeviceAccessToNamed is applyDeviceAccess for machines that the caller named. They need not
 // be the machine that the process runs on, so if it has no /dev/kfd, that says nothing about them.
-func applyDeviceAccessToNamed(machines []*compat.Machine, devices *process.Devices) {
+func ApplyDeviceAccessToNamed(machines []*compat.Machine, devices *process.Devices) {
 	if errors.Is(devices.KFD(), fs.ErrNotExist) {
 		return
 	}

@@ -1,4 +1,4 @@
-package gpuagent
+package question
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
@@ -27,7 +28,7 @@ func TestMachinesKeepTheirOrder(t *testing.T) {
 
 	var fleet Fleet
 	fleet.AddListed(func(_ context.Context, add func(*compat.Machine)) error {
-		add(testenv.Must(ParseMachine("gfx1030")))
+		add(testenv.Must(steps.ParseMachine("gfx1030")))
 		return nil
 	})
 	fleet.AddImagined("gfx90a,gfx90a")

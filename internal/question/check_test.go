@@ -1,10 +1,10 @@
-package gpuagent
+package question
 
 import (
 	"context"
-	"errors"
 	"testing"
 
+	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
@@ -58,24 +58,6 @@ func TestWhoseSoftwareIsMeant(t *testing.T) {
 	}
 }
 
-func TestOurEnvironmentIsForThisMachineOnly(t *testing.T) {
-	t.Setenv("HSA_XNACK", "1")
-	paths := []string{specimen.Sample("libplain22.so")}
-	here := testenv.Must(Inspect(t.Context(), paths))
-	elsewhere := testenv.Must(Inspect(t.Context(), paths, ForAnotherMachine()))
-	testenv.Equal(t, "here", here.Env["HSA_XNACK"], "1")
-	testenv.Equal(t, "elsewhere", elsewhere.Env["HSA_XNACK"], "")
-}
-
-func TestBeingStoppedIsNoWrongCall(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	_, err := Inspect(ctx, []string{specimen.Sample("libplain22.so")})
-	if !errors.Is(err, context.Canceled) || call.IsWrong(err) {
-		t.Errorf("got %#v, want context.Canceled", err)
-	}
-}
-
 func TestAClusterWithoutGPUsIsNoAnswer(t *testing.T) {
 	var fleet Fleet
 	fleet.AddListed(func(context.Context, func(*compat.Machine)) error { return nil })
@@ -92,7 +74,16 @@ func TestWithoutASystemTheWorstInstallationIsTheAnswer(t *testing.T) {
 	for gpu, want := range map[string]string{"gfx90a": "rocm-6.4.1", "gfx942": "rocm-6.3.1"} {
 		var fleet Fleet
 		fleet.AddImagined(gpu)
-		answer := testenv.Must(fleet.Check(t.Context(), nil, WithRoot(root)))[0]
+		answer := testenv.Must(fleet.Check(t.Context(), nil, gpuagent.WithRoot(root)))[0]
 		testenv.Equal(t, "the answer on "+gpu, answer.Stack.Name, want)
 	}
+}
+
+func TestTheActiveEnvironmentIsTheAnswer(t *testing.T) {
+	judgements := []Judgement{
+		{Stack: &software.Stack{Name: software.Environment}, Verdict: compat.Loads},
+		{Stack: &software.Stack{Name: software.System}, Verdict: compat.Fails},
+	}
+	putAnswerFirst(judgements)
+	testenv.Equal(t, "the answer", judgements[0].Stack.Name, software.Environment)
 }

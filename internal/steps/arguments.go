@@ -1,4 +1,4 @@
-package gpuagent
+package steps
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/call"
 )
 
-// settingsFor applies the options, and refuses those that would have no effect on the paths.
-func settingsFor(paths []string, options []Option) (*call.Settings, error) {
+// SettingsFor applies the options, and refuses those that would have no effect on the paths.
+func SettingsFor(paths []string, options []call.Option) (*call.Settings, error) {
 	settings, err := call.New(options...)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package gpuagent
+package question
 
 import (
 	"context"
@@ -6,14 +6,9 @@ import (
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/steps"
 	"github.com/gpu-agent/gpu-agent/software"
 )
-
-// Check says whether a stack loads on a machine, why not, and what would cure it. It reads
-// nothing, changes neither argument, and is safe for concurrent use.
-func Check(machine *compat.Machine, stack *software.Stack) *compat.Report {
-	return compat.Check(machine, stack)
-}
 
 // Result is the report for one machine of a fleet. Machines that are alike share one Report, so
 // the machine's name is the Result's and not the Report's.
@@ -29,12 +24,12 @@ type Judgement struct {
 }
 
 // Check judges software on every machine of the fleet, or on this machine if the fleet is empty.
-// The software is the paths, or the process of [WithProcess], or else what is installed.
+// The software is the paths, or the process of the options, or else what is installed.
 //
 // There is a judgement for each stack, and always at least one. The first is the answer. The
 // others are of further installations, which a program does not get unless it asks for them.
-func (f *Fleet) Check(ctx context.Context, paths []string, options ...Option) ([]Judgement, error) {
-	settings, err := settingsFor(paths, options)
+func (f *Fleet) Check(ctx context.Context, paths []string, options ...call.Option) ([]Judgement, error) {
+	settings, err := steps.SettingsFor(paths, options)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +40,7 @@ func (f *Fleet) Check(ctx context.Context, paths []string, options ...Option) ([
 	if err := f.locateSoftware(settings, paths); err != nil {
 		return nil, err
 	}
-	stacks, err := readStacks(ctx, settings, paths)
+	stacks, err := steps.ReadStacks(ctx, settings, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +55,7 @@ func (f *Fleet) Check(ctx context.Context, paths []string, options ...Option) ([
 // machinesOfWorkload returns the machines, less the GPUs that the workload cannot reach.
 func (f *Fleet) machinesOfWorkload(ctx context.Context, settings *call.Settings) ([]*compat.Machine, error) {
 	if f.isEmpty() {
-		machine, err := discover(ctx, settings)
+		machine, err := steps.Discover(ctx, settings)
 		return []*compat.Machine{machine}, err
 	}
 	machines, err := f.Machines(ctx)
@@ -68,16 +63,16 @@ func (f *Fleet) machinesOfWorkload(ctx context.Context, settings *call.Settings)
 		return nil, err
 	}
 	for _, machine := range machines {
-		withholdHiddenFromJob(machine)
+		steps.WithholdHiddenFromJob(machine)
 	}
 	if settings.PID == nil {
 		return machines, nil
 	}
-	devices, err := devicesOfProcess(settings)
+	devices, err := steps.DevicesOfProcess(settings)
 	if err != nil {
 		return nil, err
 	}
-	applyDeviceAccessToNamed(machines, devices)
+	steps.ApplyDeviceAccessToNamed(machines, devices)
 	return machines, nil
 }
 
@@ -97,11 +92,11 @@ func (f *Fleet) locateSoftware(settings *call.Settings, paths []string) error {
 		return nil
 	}
 	// What is installed on a host is in its folder. A snapshot holds no software.
-	kind, err := kindOfHost(hosts[0])
+	kind, err := steps.KindOfHost(hosts[0])
 	if err != nil {
 		return call.PathError("--host", err)
 	}
-	if kind != systemFolder || len(hosts) > 1 {
+	if kind != steps.SystemFolder || len(hosts) > 1 {
 		return call.Wrong("say what to judge: name an ARTIFACT, or give --root DIR for the software installed there")
 	}
 	settings.Root = hosts[0]
