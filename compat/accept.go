@@ -19,7 +19,7 @@ const (
 
 // forAnotherGPU is the refusal of sound code that is not for this GPU. Its message is left to the
 // caller, who knows what else the file holds.
-var forAnotherGPU = &software.Finding{Code: codeNoCode}
+var forAnotherGPU = &software.Finding{Code: software.CodeNoCodeForTarget}
 
 func refusal(code, format string, args ...any) *software.Finding {
 	return &software.Finding{Code: code, Message: fmt.Sprintf(format, args...)}
@@ -37,25 +37,28 @@ func (a acceptor) accept(o *codeobj.Object, gpu *gpuKind, withHIP bool) (Match, 
 		return SPIRV, nil
 	}
 	if o.Target.Processor == "" || o.Version > newestObject {
-		return None, refusal(codeUnknownCode,
+		return None, refusal(software.CodeUnrecognisedCode,
 			"its processor or its object version is newer than this gpu-agent: upgrade gpu-agent")
 	}
 	match := a.relation(o.Target, gpu)
 	switch {
 	case match == None && o.ID != "" && o.Label != o.Target:
-		return match, refusal(codeMislabelled, "the entry for %s is picked, and holds code for %s", o.Label, o.Target)
+		return match, refusal(software.CodeMislabelledEntry,
+			"the entry for %s is picked, and holds code for %s", o.Label, o.Target)
 	case !a.allows(match, o.Target, withHIP):
 		return match, forAnotherGPU
 	case o.Kind != codeobj.Loadable:
-		return match, refusal(codeInvalidObject, "its code for %s is not a linked ROCm code object", o.Target)
+		return match, refusal(software.CodeInvalidCodeObject,
+			"its code for %s is not a linked ROCm code object", o.Target)
 	case o.NoSections:
-		return match, refusal(codeInvalidObject,
+		return match, refusal(software.CodeInvalidCodeObject,
 			"its code object was stripped of its section table, which the loader needs")
 	case match == Generic && o.GenericVersion == 0:
-		return match, refusal(codeInvalidObject, "its generic code has no generic version")
+		return match, refusal(software.CodeInvalidCodeObject, "its generic code has no generic version")
 	}
 	if objector, ok := a.loadsVersion(o.Version, withHIP); !ok {
-		return match, refusal(codeObjectVersion, "its code for %s has object version %d, which %s cannot load",
+		return match, refusal(software.CodeUnsupportedObjectVersion,
+			"its code for %s has object version %d, which %s cannot load",
 			o.Target, o.Version, a.rules.name(objector))
 	}
 	return match, nil

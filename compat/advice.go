@@ -127,7 +127,8 @@ func removals(a *advisor) []envEdit {
 // adviseXNACK tries the other xnack mode.
 func adviseXNACK(a *advisor, base envEdit) *Advice {
 	for _, o := range distinct(a.outcomesWith(base)) {
-		if o.seenAs.XNACK == isa.Unset || !a.hasFinding(o, codeFeature, codeKpackArchive) {
+		if o.seenAs.XNACK == isa.Unset ||
+			!a.hasFinding(o, software.CodeFeatureMismatch, software.CodeKpackArchiveMissing) {
 			continue
 		}
 		value, mode := "1", "on"

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpu-agent/gpu-agent/isa"
+	"github.com/gpu-agent/gpu-agent/software"
 )
 
 // adviseFallback is for a failure that no single change cures. It always has something to say.
@@ -52,7 +53,7 @@ func adviseAfterRemoval(a *advisor) []Advice {
 
 // adviseWithholdingOldGPUs takes away the GPUs at which ROCr stops, which no mask can do.
 func adviseWithholdingOldGPUs(a *advisor) []Advice {
-	if !a.hadFinding(codeOldGPU) {
+	if !a.hadFinding(software.CodeOldGPUStopsRuntime) {
 		return nil
 	}
 	q := *a.query

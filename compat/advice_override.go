@@ -114,7 +114,7 @@ func risksMoreThanItGains(a *advisor, override envEdit) bool {
 			return false
 		}
 	}
-	return a.anyHasFinding(distinct(a.outcomesWith(override)), codeMixedRocBLAS)
+	return a.anyHasFinding(distinct(a.outcomesWith(override)), software.CodeRocBLASMixedGPUs)
 }
 
 // overrideValue returns a processor as an override spells it: 10.3.0 for gfx1030.

@@ -15,11 +15,15 @@ const mostNames = 4
 var (
 	// runtimeCodes are the findings that another release of the runtime may cure.
 	runtimeCodes = []string{
-		codeRuntimeLacksGPU, codeOldGPU, codeObjectVersion, codeCompression,
-		codeKpackRuntime, codeKpackKernel, codeWaveSaveArea,
+		software.CodeRuntimeLacksGPU, software.CodeOldGPUStopsRuntime,
+		software.CodeUnsupportedObjectVersion, software.CodeUnsupportedCompression,
+		software.CodeKpackUnsupported, software.CodeKpackKernelMissing, software.CodeGFX1151WaveSaveArea,
 	}
 	// overrideCodes are the findings at which users reach for an override.
-	overrideCodes = []string{codeNoCode, codeTensile, codeKpackArchive, codeRuntimeLacksGPU}
+	overrideCodes = []string{
+		software.CodeNoCodeForTarget, software.CodeTensileDataMissing,
+		software.CodeKpackArchiveMissing, software.CodeRuntimeLacksGPU,
+	}
 )
 
 // adviseSoftware returns the advice to install something else, and the advice to rebuild.
@@ -111,13 +115,13 @@ func (n *buildNeeds) add(c *software.Component, r *result, processor string) {
 	if !slices.Contains(n.processors, processor) {
 		n.processors = append(n.processors, processor)
 	}
-	if prefix := devicePackagePrefix(c.Path); prefix != "" && r.has(codeKpackArchive) {
+	if prefix := devicePackagePrefix(c.Path); prefix != "" && r.has(software.CodeKpackArchiveMissing) {
 		n.packages = append(n.packages, prefix+processor)
 	}
-	if r.has(codeCompression) {
+	if r.has(software.CodeUnsupportedCompression) {
 		n.flags = append(n.flags, "--no-offload-compress")
 	}
-	if r.has(codeObjectVersion) {
+	if r.has(software.CodeUnsupportedObjectVersion) {
 		n.flags = append(n.flags, "-mcode-object-version=4")
 	}
 }

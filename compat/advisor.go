@@ -3,6 +3,8 @@ package compat
 import (
 	"slices"
 	"strings"
+
+	"github.com/gpu-agent/gpu-agent/software"
 )
 
 // advisor puts changes through the judge, and says whether they help.
@@ -79,14 +81,14 @@ func (a *advisor) isCure(after []*outcome) bool {
 // harms reports whether a change hands a GPU code that may not run, or takes code that loaded
 // from a GPU that is still visible.
 func harms(before, after *result) bool {
-	if after.has(codeOverrideRisk) || after.has(codeUnsafeStepping) {
+	if after.has(software.CodeOverrideAtRisk) || after.has(software.CodeSteppingUnsafe) {
 		return true
 	}
 	if !before.verdict.OK() || after.verdict == Masked {
 		return false
 	}
 	gains := func(code string) bool { return after.has(code) && !before.has(code) }
-	return !after.verdict.OK() || gains(codeEmbedded) || gains(codeNoLibrary)
+	return !after.verdict.OK() || gains(software.CodeEmbeddedCodeForOtherGPUs) || gains(software.CodeNoLibraryForTarget)
 }
 
 // hasFinding reports whether a component that counts has a finding with one of the codes.

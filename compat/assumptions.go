@@ -80,7 +80,7 @@ type outcomePair struct{ first, second *outcome }
 // the second answer, others is nil, and nothing is certain.
 func mergeOutcomes(outcomes, others []*outcome, q question) []*outcome {
 	uncertain := []lazyFinding{lazy(software.Finding{
-		Code:    codeUncertain,
+		Code:    software.CodeUncertain,
 		Message: "the verdict depends on " + q.text + ", which is not known; " + q.remedy(),
 	})}
 	merged := make([]*outcome, len(outcomes))

@@ -125,7 +125,7 @@ func (j *componentJudge) judgeParts(c *software.Component, gpu *gpuKind) result 
 	r.match = None
 	// No code was judged, which is not enough for Loads. Embedded objects that do not fit say so
 	// themselves, but not for an archive beside them.
-	explained := r.has(codeEmbedded) && (c.Code == nil || c.Code.KpackRef == nil)
+	explained := r.has(software.CodeEmbeddedCodeForOtherGPUs) && (c.Code == nil || c.Code.KpackRef == nil)
 	if !explained {
 		r.add(Unknown, lazy(software.Finding{
 			Code:    software.CodeUnreadable,
@@ -149,7 +149,7 @@ func (j *componentJudge) judgeOwnCode(c *software.Component, gpu *gpuKind) resul
 	}
 	r := j.files.judge(c.Code, c.Path, gpu, c.Coverage)
 	// The component must work on this GPU, and nothing that we can see says that it does.
-	if c.Required && r.has(codeEmbedded) && software.HasOnlyEmbedded(c.Code) {
+	if c.Required && r.has(software.CodeEmbeddedCodeForOtherGPUs) && software.HasOnlyEmbedded(c.Code) {
 		r.verdict = Unknown
 	}
 	return r

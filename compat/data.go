@@ -91,11 +91,11 @@ func nearestTensileSet(t *software.Tensile, gpu *gpuKind) Match {
 func tensileSetMissing(c *software.Component, name string) lazyFinding {
 	t := c.Tensile
 	if t.Dir == "" {
-		return lazyFinding{code: codeTensile, path: c.Path, message: func() string {
+		return lazyFinding{code: software.CodeTensileDataMissing, path: c.Path, message: func() string {
 			return "its folder of Tensile data is missing; the GPU needs data for " + name
 		}}
 	}
-	return lazyFinding{code: codeTensile, path: t.Dir, message: func() string {
+	return lazyFinding{code: software.CodeTensileDataMissing, path: t.Dir, message: func() string {
 		held := "no GPU"
 		if len(t.Sets) > 0 {
 			held = strings.Join(slices.SortedFunc(maps.Keys(t.Sets), isa.Order), ", ")
@@ -105,7 +105,7 @@ func tensileSetMissing(c *software.Component, name string) lazyFinding {
 }
 
 func tensileFileMissing(c *software.Component, name, file string) lazyFinding {
-	return lazyFinding{code: codeTensile, path: c.Tensile.Dir, message: func() string {
+	return lazyFinding{code: software.CodeTensileDataMissing, path: c.Tensile.Dir, message: func() string {
 		return fmt.Sprintf("the Tensile data of %s for %s lacks %s", c.Name, name, file)
 	}}
 }
@@ -119,7 +119,7 @@ func (j dataJudge) addAOTriton(r *result, images *software.AOTritonImages, gpu *
 		}
 	}
 	r.addMatch(None, isa.Target{})
-	r.add(Fails, lazyFinding{code: codeNoCode, path: images.Dir, message: func() string {
+	r.add(Fails, lazyFinding{code: software.CodeNoCodeForTarget, path: images.Dir, message: func() string {
 		return fmt.Sprintf("holds images for [%s]; the GPU needs %s", strings.Join(images.Names, ", "), gpu.Processor)
 	}})
 }
@@ -144,11 +144,11 @@ func (j dataJudge) addVariants(r *result, c *software.Component, gpu *gpuKind) {
 	}
 	r.match = nearest
 	if !c.Optional && !c.Required && hasLibrary(c.Variants) {
-		r.add(AtRisk, variantMissing(codeNoLibrary, "libraries", c, gpu))
+		r.add(AtRisk, variantMissing(software.CodeNoLibraryForTarget, "libraries", c, gpu))
 		return
 	}
 	r.notApplicable = !c.Required
-	r.add(Fails, variantMissing(codeNoCode, "files", c, gpu))
+	r.add(Fails, variantMissing(software.CodeNoCodeForTarget, "files", c, gpu))
 }
 
 func hasLibrary(units []software.Unit) bool {

@@ -87,7 +87,7 @@ func (j *judgement) describeOutcome(gpu int, general []software.Finding) GPURepo
 	findings.add(notes...)
 	if partlyRead && verdict.OK() {
 		findings.add(software.Finding{
-			Code:    codeUnread,
+			Code:    software.CodePartlyRead,
 			Message: "some code deep in compressed bundles was judged by its entry id; --deep expands and verifies it",
 		})
 	}
@@ -118,7 +118,7 @@ func describeComponent(c *software.Component, r *result) ComponentReport {
 // locate ties an open question to the component, if it came up for code that matches the GPU, or
 // for a driver that no other component uses.
 func locate(f software.Finding, c *software.Component, r *result) software.Finding {
-	if f.Code == codeUncertain && (r.match != None || c.Kind == software.OpenCL) {
+	if f.Code == software.CodeUncertain && (r.match != None || c.Kind == software.OpenCL) {
 		f.Path = c.Path
 	}
 	return f
@@ -141,15 +141,18 @@ func (j *judgement) allowForUnread(verdict Verdict) Verdict {
 // overrideFindings says whether a GPU's override is needed, unless a hazard already speaks of it.
 func (j *judgement) overrideFindings(gpu int, verdict Verdict) []software.Finding {
 	o := j.outcomes[gpu]
-	isHazard := func(r result) bool { return r.has(codeOverrideRisk) || r.has(codeIncompatible) }
+	isHazard := func(r result) bool {
+		return r.has(software.CodeOverrideAtRisk) || r.has(software.CodeOverrideIncompatible)
+	}
 	switch {
 	case o.override == "" || slices.ContainsFunc(o.results, isHazard):
 		return nil
 	case j.loadsWithoutOverrides(gpu):
-		return []software.Finding{{Code: codeNeedless, Message: o.override + " is not needed: all loads without it"}}
+		message := o.override + " is not needed: all loads without it"
+		return []software.Finding{{Code: software.CodeOverrideNeedless, Message: message}}
 	case verdict.OK():
 		message := o.override + " is needed and safe: the GPU has all that code for " + o.seenAs.Processor + " assumes"
-		return []software.Finding{{Code: codeHarmless, Message: message}}
+		return []software.Finding{{Code: software.CodeOverrideHarmless, Message: message}}
 	}
 	return nil
 }
@@ -189,12 +192,12 @@ func (j *judgement) generalFindings() []software.Finding {
 func runtimeFindings(rt *software.Runtime) []software.Finding {
 	if rt.Assumed {
 		message := strings.Join(rt.Evidence, "; ") + "; name one with --runtime"
-		return []software.Finding{{Code: codeAssumed, Message: message}}
+		return []software.Finding{{Code: software.CodeRuntimeAssumed, Message: message}}
 	}
 	newest := max(rt.HIP.From, rt.ROCr.From)
 	if newest > newestKnown && newest != software.Latest {
 		message := fmt.Sprintf("ROCm %s is newer than this gpu-agent, so the rules of %s apply", newest, newestKnown)
-		return []software.Finding{{Code: codeNewer, Path: rt.Path, Message: message}}
+		return []software.Finding{{Code: software.CodeRuntimeNewer, Path: rt.Path, Message: message}}
 	}
 	return nil
 }
@@ -204,7 +207,7 @@ func filesNotJudged(files []software.File) []software.Finding {
 	for _, f := range files[:min(len(files), mostFilesNotJudged)] {
 		if f.NotJudged != "" {
 			message := "it is not judged, being " + f.NotJudged
-			findings = append(findings, software.Finding{Code: codeNotJudged, Path: f.Path, Message: message})
+			findings = append(findings, software.Finding{Code: software.CodeNotJudged, Path: f.Path, Message: message})
 		}
 	}
 	return findings
@@ -217,7 +220,7 @@ func (j *judgement) ignoredVariables() []software.Finding {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if why := j.whyIgnored(name); why != "" {
 			message := fmt.Sprintf("%s=%.40q has no effect: %s", name, env[name], why)
-			findings = append(findings, software.Finding{Code: codeIgnored, Message: message})
+			findings = append(findings, software.Finding{Code: software.CodeVariableIgnored, Message: message})
 		}
 	}
 	return findings
@@ -257,7 +260,7 @@ func (j *judgement) sumUp(report *Report) {
 	case all == Masked:
 		report.Verdict = Fails
 		report.Findings = append(report.Findings, software.Finding{
-			Code:    codeAllMasked,
+			Code:    software.CodeNoVisibleGPU,
 			Message: fmt.Sprintf("0 of %d GPUs are visible to the workload", len(report.GPUs)),
 		})
 	case all == Fails && discrete == Unknown && j.incomplete():
@@ -265,7 +268,7 @@ func (j *judgement) sumUp(report *Report) {
 	case all == Fails && discrete.OK():
 		report.Verdict = AtRisk
 		report.Findings = append(report.Findings, software.Finding{
-			Code:    codeIntegrated,
+			Code:    software.CodeIntegratedGPUFails,
 			Message: "every discrete GPU loads, but a program that picks the integrated one fails: hide it",
 		})
 	default:

@@ -36,7 +36,7 @@ func (j embeddedJudge) add(r *result, f *codeobj.File, path string, gpu *gpuKind
 	embedded := bundlesOf(f, true)
 	best, match := j.bestObject(embedded, gpu)
 	if best == nil {
-		r.add(AtRisk, lazyFinding{code: codeEmbedded, path: path, message: func() string {
+		r.add(AtRisk, lazyFinding{code: software.CodeEmbeddedCodeForOtherGPUs, path: path, message: func() string {
 			held := isa.SortTargets(embedded.AppendTargets(nil))
 			return fmt.Sprintf("embeds code objects for %s, and none of them loads on %s",
 				listTargets(held), gpu.Target)

@@ -116,7 +116,7 @@ func (j *fileJudge) addBundle(
 }
 
 func otherGPULacksCode(rules *runtimeRules, path string, other *gpuKind) lazyFinding {
-	return lazyFinding{code: codeOtherGPU, path: path, message: func() string {
+	return lazyFinding{code: software.CodeOtherGPULacksCode, path: path, message: func() string {
 		return fmt.Sprintf("it has code for this GPU but none for the visible %s, and %s gives up at that",
 			other.Target, rules.name(hip))
 	}}
@@ -135,9 +135,9 @@ func nearestEntry(b *codeobj.Bundle, gpu *gpuKind) (Match, isa.Target) {
 
 // noCode says what a file holds and what the GPU needs.
 func (j *fileJudge) noCode(f *codeobj.File, path string, gpu *gpuKind, match Match, covered, bundles int) lazyFinding {
-	code := codeNoCode
+	code := software.CodeNoCodeForTarget
 	if onlyFeaturesDiffer(f, gpu) {
-		code = codeFeature
+		code = software.CodeFeatureMismatch
 	}
 	return lazyFinding{code: code, path: path, message: func() string {
 		held := isa.SortTargets(f.AppendTargets(make([]isa.Target, 0, usualTargetCount)))

@@ -27,15 +27,15 @@ var hazards = []struct {
 	applies func(load) bool
 	message func(load) string
 }{
-	{codeIncompatible, Fails, overrideBreaksCode, overrideBreaksCodeMessage},
-	{codeOverrideRisk, AtRisk, overrideIsRisky, overrideIsRiskyMessage},
-	{codeUnsafeStepping, AtRisk, steppingIsUnsafe, steppingIsUnsafeMessage},
-	{codeWrongFamily, AtRisk, familyIsWrong, familyIsWrongMessage},
-	{codeWaveSaveArea, AtRisk, waveSaveAreaIsWrong, waveSaveAreaIsWrongMessage},
-	{codeMixedRocBLAS, AtRisk, rocBLASMixesGPUs, rocBLASMixesGPUsMessage},
+	{software.CodeOverrideIncompatible, Fails, overrideBreaksCode, overrideBreaksCodeMessage},
+	{software.CodeOverrideAtRisk, AtRisk, overrideIsRisky, overrideIsRiskyMessage},
+	{software.CodeSteppingUnsafe, AtRisk, steppingIsUnsafe, steppingIsUnsafeMessage},
+	{software.CodeGenericWrongFamily, AtRisk, familyIsWrong, familyIsWrongMessage},
+	{software.CodeGFX1151WaveSaveArea, AtRisk, waveSaveAreaIsWrong, waveSaveAreaIsWrongMessage},
+	{software.CodeRocBLASMixedGPUs, AtRisk, rocBLASMixesGPUs, rocBLASMixesGPUsMessage},
 }
 
-var steppingNote = lazyFinding{code: codeStepping, message: func() string {
+var steppingNote = lazyFinding{code: software.CodeSteppingPatch, message: func() string {
 	return "it loads a sibling's code through the stepping patch; " +
 		"a stock runtime, such as one in a wheel or image, would not"
 }}

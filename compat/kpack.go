@@ -122,7 +122,7 @@ func (j *kpackJudge) judge(c *software.Component, gpu *gpuKind) result {
 		r.addMatch(None, isa.Target{})
 		r.add(Fails, kpackCodeMissing(c, gpu, slots, r.bundlesMatched, r.bundles))
 	case !j.rules.hasAsInstalled(hipKpack, j.rules.runtime.Kpack):
-		r.add(Fails, lazyFinding{code: codeKpackRuntime, path: c.Path, message: func() string {
+		r.add(Fails, lazyFinding{code: software.CodeKpackUnsupported, path: c.Path, message: func() string {
 			return fmt.Sprintf("its code is in kpack archives, which %s cannot read", j.rules.name(hip))
 		}})
 	case missing > 0 && missing == len(sources):
@@ -182,7 +182,7 @@ func (j *kpackJudge) addSlot(r *result, slot *kpackSlot, gpu *gpuKind) {
 	match, refused := j.acceptor.accept(object, gpu, true)
 	r.addMatch(match, object.Target)
 	if refused == forAnotherGPU {
-		refused = refusal(codeMislabelled, "its entry for %s holds code for %s, which is refused",
+		refused = refusal(software.CodeMislabelledEntry, "its entry for %s holds code for %s, which is refused",
 			slot.target, object.Target)
 	}
 	if refused != nil {
@@ -211,7 +211,7 @@ func (j *kpackJudge) addOtherGPUs(r *result, c *software.Component, gpu *gpuKind
 			}
 		}
 		if isAhead && j.acceptor.relation(slots[0].target, gpu) == None && !j.rules.has(hipKpackPerISA) {
-			r.add(Fails, lazyFinding{code: codeOtherGPU, path: c.Path, message: func() string {
+			r.add(Fails, lazyFinding{code: software.CodeOtherGPULacksCode, path: c.Path, message: func() string {
 				return fmt.Sprintf("%s loads one kpack object for all GPUs, and takes that of the %s",
 					j.rules.name(hip), other.Target)
 			}})
@@ -221,13 +221,13 @@ func (j *kpackJudge) addOtherGPUs(r *result, c *software.Component, gpu *gpuKind
 
 func kpackCodeMissing(c *software.Component, gpu *gpuKind, slots []kpackSlot, found, bundles int) lazyFinding {
 	if len(slots) == 0 {
-		return lazyFinding{code: codeKpackArchive, path: c.Path, message: func() string {
+		return lazyFinding{code: software.CodeKpackArchiveMissing, path: c.Path, message: func() string {
 			held, _ := c.Targets()
 			return fmt.Sprintf("its kpack archives hold %s; the GPU needs %s", listTargets(held), gpu.Target)
 		}}
 	}
 	// Archives number their keys by target, so which bundle is the missing one cannot be told.
-	return lazyFinding{code: codeKpackKernel, path: slots[0].archive.Path, message: func() string {
+	return lazyFinding{code: software.CodeKpackKernelMissing, path: slots[0].archive.Path, message: func() string {
 		text := fmt.Sprintf("has %d of %d bundles of %s for %s", found, bundles, c.Name, gpu.Target)
 		for _, hidden := range slots[1:] {
 			if len(hidden.bundlesOf(c)) >= bundles {

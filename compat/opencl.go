@@ -39,7 +39,7 @@ func (s *startup) dropPolaris() {
 		if s.rules.has(openCLPolarisVariable) {
 			message += " unless " + software.EnvPreVega + "=1 is set"
 		}
-		s.leaveOut(gpu, Fails, codeRuntimeLacksGPU, message)
+		s.leaveOut(gpu, Fails, software.CodeRuntimeLacksGPU, message)
 	}
 	s.visible = kept
 }

@@ -108,49 +108,6 @@ type Advice struct {
 	Easiest bool `json:"easiest,omitempty"`
 }
 
-// The codes of findings, beside those of package software. docs/findings.md describes each.
-const (
-	codeNoCode          = "no-code-for-target"
-	codeFeature         = "feature-mismatch"
-	codeMislabelled     = "mislabelled-entry"
-	codeInvalidObject   = "invalid-code-object"
-	codeObjectVersion   = "unsupported-object-version"
-	codeCompression     = "unsupported-compression"
-	codeUnknownCode     = "unrecognised-code"
-	codeTensile         = "tensile-data-missing"
-	codeKpackRuntime    = "kpack-unsupported"
-	codeKpackArchive    = "kpack-archive-missing"
-	codeKpackKernel     = "kpack-kernel-missing"
-	codeOptional        = "optional-component-missing"
-	codeSeveralGPUs     = "several-gpus-need-component"
-	codeOtherGPU        = "other-gpu-lacks-code"
-	codeRuntimeLacksGPU = "runtime-lacks-gpu"
-	codeOldGPU          = "old-gpu-stops-runtime"
-	codeUnavailable     = "gpu-unavailable"
-	codeDenied          = "device-permission"
-	codeMasked          = "gpu-masked"
-	codeAllMasked       = "no-visible-gpu"
-	codeIntegrated      = "integrated-gpu-fails"
-	codeMalformed       = "override-malformed"
-	codeIncompatible    = "override-incompatible"
-	codeOverrideRisk    = "override-at-risk"
-	codeHarmless        = "override-harmless"
-	codeNeedless        = "override-needless"
-	codeIgnored         = "variable-ignored"
-	codeStepping        = "stepping-patch"
-	codeUnsafeStepping  = "stepping-unsafe"
-	codeWrongFamily     = "generic-wrong-family"
-	codeWaveSaveArea    = "gfx1151-wave-save-area"
-	codeMixedRocBLAS    = "rocblas-mixed-gpus"
-	codeEmbedded        = "embedded-code-for-other-gpus"
-	codeNoLibrary       = "no-library-for-target"
-	codeUncertain       = "uncertain"
-	codeAssumed         = "runtime-assumed"
-	codeNewer           = "runtime-newer"
-	codeUnread          = "partly-read"
-	codeNotJudged       = "not-judged"
-)
-
 // EveryGPU returns the worst verdict among the GPUs, with no allowance for an integrated one. It
 // is what holds for a workload that cannot choose its GPU.
 func (r *Report) EveryGPU() Verdict {
@@ -206,7 +163,7 @@ func (r *Report) Blockers() []string {
 // cannotBeOpened reports whether the GPU is out of reach, so that no component is to blame.
 func (g *GPUReport) cannotBeOpened() bool {
 	return slices.ContainsFunc(g.Findings, func(f software.Finding) bool {
-		return f.Code == codeDenied || f.Code == codeUnavailable
+		return f.Code == software.CodeDevicePermission || f.Code == software.CodeGPUUnavailable
 	})
 }
 

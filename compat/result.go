@@ -52,12 +52,12 @@ func (r *result) has(code string) bool {
 
 // runsCode reports whether the GPU is handed some of the component's code.
 func (r *result) runsCode() bool {
-	return r.verdict == Loads || (r.verdict == AtRisk && r.match != None && !r.has(codeNoLibrary))
+	return r.verdict == Loads || (r.verdict == AtRisk && r.match != None && !r.has(software.CodeNoLibraryForTarget))
 }
 
 // failsByItself reports whether it would fail even if the other GPUs were hidden.
 func (r *result) failsByItself() bool {
-	onlyForOthers := len(r.findings) == 1 && r.has(codeOtherGPU)
+	onlyForOthers := len(r.findings) == 1 && r.has(software.CodeOtherGPULacksCode)
 	return r.verdict == Fails && !onlyForOthers
 }
 
@@ -93,7 +93,7 @@ func (r *result) addCompiledAtRunTime(gpu *gpuKind) {
 // addRefused notes why the runtime refused some code in a file.
 func (r *result) addRefused(refusal *software.Finding, path string) {
 	verdict := Fails
-	if refusal.Code == codeUnknownCode {
+	if refusal.Code == software.CodeUnrecognisedCode {
 		verdict = Unknown
 	}
 	r.add(verdict, lazy(software.Finding{Code: refusal.Code, Path: path, Message: refusal.Message}))

@@ -103,17 +103,19 @@ func hasGenericEntry(b *codeobj.Bundle) bool {
 func (s *selector) cannotOpen(b *codeobj.Bundle) *software.Finding {
 	switch {
 	case s.forcedParserFails(b):
-		return refusal(codeCompression, "%s cannot open its bundles while %s is set",
+		return refusal(software.CodeUnsupportedCompression, "%s cannot open its bundles while %s is set",
 			s.rules.name(hip), software.EnvParser)
 	case b.Container != codeobj.Compressed:
 		return nil
 	case !s.rules.has(hipCompressed) || !s.rules.has(comgrCompressed):
-		return refusal(codeCompression, "its bundles are compressed, which %s cannot read", s.rules.runtime)
+		return refusal(software.CodeUnsupportedCompression,
+			"its bundles are compressed, which %s cannot read", s.rules.runtime)
 	case b.HeaderVersion == compressedV1:
-		return refusal(codeCompression,
+		return refusal(software.CodeUnsupportedCompression,
 			"its compressed bundles have header version 1, which HIP misreads, mostly with a crash")
 	case b.HeaderVersion == compressedV3 && !s.rules.has(comgrCompressedV3):
-		return refusal(codeCompression, "its compressed bundles have header version 3, which %s cannot read",
+		return refusal(software.CodeUnsupportedCompression,
+			"its compressed bundles have header version 3, which %s cannot read",
 			s.rules.name(comgr))
 	}
 	return nil

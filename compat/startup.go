@@ -66,15 +66,15 @@ func (s *startup) openDevices() {
 		case d.access == unreadable:
 			s.leaveOut(i, Unknown, software.CodeUnreadable, d.reason)
 		case d.access == cannotCompute && s.anyComputes():
-			s.leaveOut(i, Masked, codeUnavailable, d.reason)
+			s.leaveOut(i, Masked, software.CodeGPUUnavailable, d.reason)
 		case d.access == cannotCompute:
-			s.leaveOut(i, Fails, codeUnavailable, d.reason)
+			s.leaveOut(i, Fails, software.CodeGPUUnavailable, d.reason)
 		case d.access == withheld:
-			s.leaveOut(i, Masked, codeMasked, d.reason)
+			s.leaveOut(i, Masked, software.CodeGPUMasked, d.reason)
 		case d.access == denied:
-			s.leaveOut(i, Fails, codeDenied, d.reason)
+			s.leaveOut(i, Fails, software.CodeDevicePermission, d.reason)
 		case d.target.Processor == "":
-			s.leaveOut(i, Unknown, codeUncertain,
+			s.leaveOut(i, Unknown, software.CodeUncertain,
 				"its processor is not known: neither KFD nor our table of PCI ids names it")
 		default:
 			s.visible = append(s.visible, i)
@@ -102,7 +102,7 @@ func (s *startup) visibleProcessors(nameOf func(*gpuState) string) []string {
 func (s *startup) startROCr() bool {
 	rt := s.rules.runtime
 	if min(rt.HIP.From, rt.ROCr.From) < software.Oldest {
-		s.leaveOutAll(Unknown, codeUncertain,
+		s.leaveOutAll(Unknown, software.CodeUncertain,
 			fmt.Sprintf("the rules of %s are not known; they start at %s", rt, software.Oldest))
 		return false
 	}
@@ -131,7 +131,7 @@ func (s *startup) applyOverrides() bool {
 		}
 		version, ok := parseOverride(value)
 		if !ok {
-			s.leaveOutAll(Fails, codeMalformed, fmt.Sprintf(
+			s.leaveOutAll(Fails, software.CodeOverrideMalformed, fmt.Sprintf(
 				"%s=%.40q is not three decimal numbers such as 10.3.0, so the runtime finds no GPU at all",
 				name, value))
 			return false
@@ -147,7 +147,7 @@ func (s *startup) overrideVariable(gpu int) string {
 	d := &s.devices[gpu]
 	if !d.hasNode {
 		if s.rules.has(rocrNodeOverride) {
-			s.leaveOut(gpu, Unknown, codeUncertain,
+			s.leaveOut(gpu, Unknown, software.CodeUncertain,
 				"an override is set for one KFD node, and this GPU's node number is hidden")
 		}
 		return software.EnvOverride
@@ -175,7 +175,7 @@ func (s *startup) checkOldGPUs() bool {
 	for _, processor := range s.visibleProcessors(func(gpu *gpuState) string { return gpu.actual }) {
 		version, _ := isa.VersionOf(processor)
 		if version.Major < firstDoorbellMajor && s.rules.has(rocrNeedsNewDoorbell) {
-			s.leaveOutAll(Fails, codeOldGPU, fmt.Sprintf(
+			s.leaveOutAll(Fails, software.CodeOldGPUStopsRuntime, fmt.Sprintf(
 				"%s does not start while it can open a %s, even a masked one: it has dropped the GPUs before gfx9",
 				s.rules.name(rocr), processor))
 			return false
@@ -246,7 +246,7 @@ func (s *startup) applyMask(name string, choose func(uuids []string) []int) {
 	for position, gpu := range s.visible {
 		d := &s.devices[gpu]
 		if namesUUID && d.uuidWithheld && d.uuid == "" {
-			s.leaveOutAll(Unknown, codeUncertain,
+			s.leaveOutAll(Unknown, software.CodeUncertain,
 				name+" names GPUs by UUID, and this machine's UUIDs are not known: use indexes")
 			return
 		}
@@ -260,7 +260,7 @@ func (s *startup) applyMask(name string, choose func(uuids []string) []int) {
 		name, value, len(s.visible))
 	for _, gpu := range s.visible {
 		if !slices.Contains(kept, gpu) {
-			s.leaveOut(gpu, Masked, codeMasked, message)
+			s.leaveOut(gpu, Masked, software.CodeGPUMasked, message)
 		}
 	}
 	s.visible = kept
@@ -284,7 +284,7 @@ func (s *startup) dropUnknownTo(l layer) {
 		if state.override != "" {
 			message += "; that name comes from " + state.override
 		}
-		s.leaveOut(gpu, Fails, codeRuntimeLacksGPU, message)
+		s.leaveOut(gpu, Fails, software.CodeRuntimeLacksGPU, message)
 	}
 	s.visible = known
 }
@@ -298,7 +298,7 @@ func (s *startup) startHIP() {
 	s.dropUnknownTo(hip)
 	someDropped := len(s.visible) > 0 && len(s.visible) < fromROCr
 	if someDropped && s.rules.has(hipStrangerCrashes) {
-		s.leaveOutAll(Fails, codeOtherGPU,
+		s.leaveOutAll(Fails, software.CodeOtherGPULacksCode,
 			s.rules.name(hip)+" aborts when it meets a visible GPU that it does not know")
 	}
 }

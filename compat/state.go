@@ -40,7 +40,7 @@ type gpuState struct {
 func (s *gpuState) offered() bool { return s.verdict == "" }
 
 // unknownToRuntime reports whether the GPU is left out only because of its processor's name.
-func (s *gpuState) unknownToRuntime() bool { return s.finding.Code == codeRuntimeLacksGPU }
+func (s *gpuState) unknownToRuntime() bool { return s.finding.Code == software.CodeRuntimeLacksGPU }
 
 // gpuKind is a GPU as the runtime names it, for which code is sought.
 type gpuKind struct {

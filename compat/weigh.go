@@ -25,7 +25,7 @@ func gpuVerdict(components []*software.Component, o *outcome) Verdict {
 		case counts(c, r):
 			someCounts = true
 			needed = Worst(needed, r.verdict)
-		case r.has(codeIncompatible):
+		case r.has(software.CodeOverrideIncompatible):
 			// Missing code is reported and can be done without. Wrong code is run.
 			needed = Worst(needed, r.verdict)
 		case r.spansGPUs && r.verdict != Loads:
@@ -48,7 +48,7 @@ func gpuWasOffered(r *result) bool {
 	if r.leftOut {
 		return false
 	}
-	return r.verdict == Fails || r.match != None || r.notApplicable || r.has(codeEmbedded)
+	return r.verdict == Fails || r.match != None || r.notApplicable || r.has(software.CodeEmbeddedCodeForOtherGPUs)
 }
 
 // weighFinding returns a component's finding as the GPU's report shows it, and whether it is a
@@ -62,10 +62,10 @@ func weighFinding(c *software.Component, r *result, f software.Finding) (shown s
 	}
 	f.Message = lossOf(c, r) + ": " + f.Message
 	if r.spansGPUs {
-		f.Code = codeSeveralGPUs
+		f.Code = software.CodeSeveralGPUsNeedComponent
 		return f, false
 	}
-	f.Code = codeOptional
+	f.Code = software.CodeOptionalComponentMissing
 	return f, true
 }
 

@@ -47,7 +47,8 @@ type Excuse struct {
 	Rule string `json:"rule"`
 }
 
-// Finding is something that bears on a verdict. docs/findings.md describes each code.
+// Finding is something that bears on a verdict. Its Code is one of this package's constants, such as
+// [CodeNoCodeForTarget], and is for programs. Its Message is for people, and the wording may change.
 type Finding struct {
 	Code    string `json:"code"`
 	Path    string `json:"path,omitempty"`
@@ -55,26 +56,3 @@ type Finding struct {
 	// Transient says that the system refused a read, so that another try may succeed.
 	Transient bool `json:"transient,omitempty"`
 }
-
-// The codes of notes.
-const (
-	CodeUnreadable        = "unreadable"
-	CodeMissingLibrary    = "missing-library"
-	CodeMissingComponent  = "missing-component"
-	CodeLoadFailed        = "load-failed"
-	CodeLibraryUnseen     = "library-not-found"
-	CodeRuntimeShadowed   = "runtime-shadowed"
-	CodeArchiveSkipped    = "archive-skipped"
-	CodeCompiledAtRunTime = "compiled-at-run-time"
-	CodeTensilePath       = "tensile-path-wrong"
-	CodeTakenAs           = "taken-as"
-	CodeNotFound          = "code-not-found"
-	CodeAttachedFacts     = "attached-facts"
-	CodeBuiltForCUDA      = "built-for-cuda"
-	CodeBuiltForWindows   = "built-for-windows"
-
-	CodeMissingSymbolVersion = "missing-symbol-version"
-	CodeUndefinedSymbol      = "undefined-symbol"
-	CodeExecutableStack      = "executable-stack"
-	CodeMisalignedSegment    = "misaligned-segment"
-)

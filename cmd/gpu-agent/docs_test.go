@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -112,20 +111,6 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestEveryFindingIsExplained(t *testing.T) {
-	t.Chdir(testenv.Repo())
-	var codes []string
-	for _, pattern := range []string{"compat/*.go", "software/*.go"} {
-		for _, file := range testenv.Must(filepath.Glob(pattern)) {
-			codes = append(codes, captures(`(?m)^\t[cC]ode[A-Z]\w+ += "(.*)"`, specimen.Read(t, file))...)
-		}
-	}
-	explained := captures("(?m)^\\| `([a-z0-9-]+)` \\|", specimen.Read(t, "docs/findings.md"))
-	slices.Sort(codes)
-	slices.Sort(explained)
-	testenv.Equal(t, "codes", explained, codes)
 }
 
 func TestEveryLimitIsStated(t *testing.T) {

@@ -205,7 +205,7 @@ func TestWithoutASystemEachMissingGPULibraryIsOneProblem(t *testing.T) {
 	wheel := tree{sitePackages + "cupy/a.so": module, sitePackages + "cupy/b.so": module}
 	stack := artifacts(t, elsewhere, wheel.Dir(t))
 	expectProblem(t, stack, "ROCm's librocblas.so.4 was not found, and cupy needs it")
-	testenv.Equal(t, "notes", summarize(stack).Notes, []string{software.CodeLibraryUnseen})
+	testenv.Equal(t, "notes", summarize(stack).Notes, []string{software.CodeLibraryNotFound})
 }
 
 func TestAFaultOfAnExtraCostsOnlyThatExtra(t *testing.T) {

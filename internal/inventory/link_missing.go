@@ -123,7 +123,7 @@ func (j *linkJudge) reportUnseen() {
 	}
 	if len(others) > 0 {
 		message := "also needed, and not found: " + strings.Join(others, ", ") + "; if one holds GPU code, " + sayWhere
-		j.ledger.note(software.CodeLibraryUnseen, firstNeeder, message)
+		j.ledger.note(software.CodeLibraryNotFound, firstNeeder, message)
 	}
 }
 

@@ -65,7 +65,7 @@ func (f *tensileFinder) refuseVariable(library *node, variable, value string) *s
 		message = variable + " is set and empty, so it finds no kernel data"
 	}
 	return &software.Refusal{
-		Finding: software.Finding{Code: software.CodeTensilePath, Path: f.fs.Display(library), Message: message},
+		Finding: software.Finding{Code: software.CodeTensilePathWrong, Path: f.fs.Display(library), Message: message},
 		Cure:    "Unset " + variable + ", so that the library uses its own data.",
 		Env:     map[string]*string{variable: nil},
 	}

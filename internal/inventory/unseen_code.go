@@ -25,6 +25,6 @@ func (b *builder) reportUnseenCode(libraries []ldso.Location) {
 		accounted[name] = true
 		message := fmt.Sprintf("%s has libraries for %s, and their GPU code was not found; "+
 			"--deep searches their data for it", name, dir.Name)
-		b.ledger.problem(software.CodeNotFound, dir, message)
+		b.ledger.problem(software.CodeCodeNotFound, dir, message)
 	}
 }

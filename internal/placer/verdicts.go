@@ -11,9 +11,6 @@ import (
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
-// codeOtherGPU is the finding of a GPU that fails only while another one is visible.
-const codeOtherGPU = "other-gpu-lacks-code"
-
 // imageName stands before each path in the stack of an image.
 var imageName = regexp.MustCompile(`docker://[^\s!]+!`)
 
@@ -69,7 +66,7 @@ func withChoiceOfGPU(verdicts []classVerdict) []classVerdict {
 
 // mayWorkAlone reports whether the software might load if the container were given just this GPU.
 func mayWorkAlone(gpu compat.GPUReport) bool {
-	blamesOther := func(finding software.Finding) bool { return finding.Code == codeOtherGPU }
+	blamesOther := func(finding software.Finding) bool { return finding.Code == software.CodeOtherGPULacksCode }
 	return gpu.Verdict != compat.Fails || slices.ContainsFunc(gpu.Findings, blamesOther)
 }
 
@@ -84,7 +81,7 @@ func causeOf(report *compat.Report, verdict compat.Verdict) string {
 			isToBlame := func(c compat.ComponentReport) bool {
 				return c.Path == finding.Path && c.Verdict == verdict && !c.Optional
 			}
-			if finding.Code != codeOtherGPU && slices.ContainsFunc(gpu.Components, isToBlame) {
+			if finding.Code != software.CodeOtherGPULacksCode && slices.ContainsFunc(gpu.Components, isToBlame) {
 				return describeFinding(finding)
 			}
 			others = append(others, finding)

@@ -29,7 +29,7 @@ type cause struct {
 
 // isMissingCode reports whether the cause is that components have no code or data for a GPU.
 func (c *cause) isMissingCode() bool {
-	return c.code == codeNoCode || c.code == codeTensile
+	return c.code == software.CodeNoCodeForTarget || c.code == software.CodeTensileDataMissing
 }
 
 // groupFindings returns the causes of a verdict, the main one first.
@@ -95,13 +95,15 @@ func processorOf(gpu compat.Alike) string {
 // withoutEchoes drops missing Tensile data where the same libraries also lack code for the same GPUs.
 // One build cures both.
 func withoutEchoes(causes []*cause) []*cause {
-	first := slices.IndexFunc(causes, func(c *cause) bool { return c.code == codeNoCode })
+	first := slices.IndexFunc(causes, func(c *cause) bool { return c.code == software.CodeNoCodeForTarget })
 	if first < 0 {
 		return causes
 	}
 	noCode := causes[first]
 	return slices.DeleteFunc(causes, func(c *cause) bool {
-		return c.code == codeTensile && isSubset(c.gpus, noCode.gpus) && isSubset(c.components(), noCode.components())
+		return c.code == software.CodeTensileDataMissing &&
+			isSubset(c.gpus, noCode.gpus) &&
+			isSubset(c.components(), noCode.components())
 	})
 }
 
@@ -124,7 +126,7 @@ func wordingOf(f ownedFinding, missing *missingLibraries) string {
 	switch {
 	case missing != nil:
 		return missing.origin + " not found " + missing.rest
-	case f.owner != nil && (f.Code == codeNoCode || f.Code == codeTensile):
+	case f.owner != nil && (f.Code == software.CodeNoCodeForTarget || f.Code == software.CodeTensileDataMissing):
 		return ""
 	}
 	return f.Message

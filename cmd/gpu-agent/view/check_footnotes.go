@@ -111,7 +111,7 @@ func (o *overview) notJudged() []string {
 	var clauses, compilers []string
 	for _, c := range o.causes {
 		switch {
-		case o.isShown(c), c.code == codeUnread && !o.Verdict.OK():
+		case o.isShown(c), c.code == software.CodePartlyRead && !o.Verdict.OK():
 		case c.code == software.CodeCompiledAtRunTime:
 			for _, f := range c.files {
 				compilers = appendNew(compilers, nameOfFile(f))
@@ -148,11 +148,11 @@ func whatWasNotJudged(c *cause) string {
 		return c.missing.list(2) + " (not found)"
 	case c.weight == doubt:
 		return cmp.Or(c.subject(), "part of the question") + " [" + c.code + "]"
-	case c.code == software.CodeLibraryUnseen:
+	case c.code == software.CodeLibraryNotFound:
 		return "other libraries that were not found"
 	case c.code == software.CodeArchiveSkipped:
 		return "archives that are not installed"
-	case c.code == codeUnread:
+	case c.code == software.CodePartlyRead:
 		return "the inside of some compressed code, which --deep verifies"
 	}
 	return ""

@@ -93,7 +93,7 @@ func (o *overview) whatIsUnknown() string {
 		return some(c.paths(), 1) + " could not be read"
 	}
 	firstClause, _, _ := strings.Cut(c.message, "; ")
-	if c.code == codeUncertain {
+	if c.code == software.CodeUncertain {
 		return firstClause // It is about the runtime or the GPU, whichever file it came up for.
 	}
 	return withSubject(c.subject(), firstClause)

@@ -18,18 +18,14 @@ const (
 	minor  // it is shown only with --verbose, or as a footnote
 )
 
-// The codes of the judge's findings that have a rule of their own in a short report.
-const (
-	codeNoCode    = "no-code-for-target"
-	codeTensile   = "tensile-data-missing"
-	codeUncertain = "uncertain"
-	codeUnread    = "partly-read"
-)
-
 // gpuFaults are the codes which say that the runtime does not offer a GPU.
 var gpuFaults = []string{
-	"runtime-lacks-gpu", "old-gpu-stops-runtime", "gpu-unavailable", "device-permission", "no-visible-gpu",
-	"override-malformed",
+	software.CodeRuntimeLacksGPU,
+	software.CodeOldGPUStopsRuntime,
+	software.CodeGPUUnavailable,
+	software.CodeDevicePermission,
+	software.CodeNoVisibleGPU,
+	software.CodeOverrideMalformed,
 }
 
 // weights has the codes whose weight does not follow from where they were found.
@@ -38,17 +34,32 @@ var weights = []struct {
 	codes  []string
 }{
 	{weight: gpuFault, codes: gpuFaults},
-	{weight: doubt, codes: []string{software.CodeUnreadable, codeUncertain, "unrecognised-code"}},
+	{weight: doubt, codes: []string{software.CodeUnreadable, software.CodeUncertain, software.CodeUnrecognisedCode}},
 	{weight: hazard, codes: []string{
-		"override-at-risk", "stepping-unsafe", "integrated-gpu-fails", "gfx1151-wave-save-area", "rocblas-mixed-gpus",
-		"embedded-code-for-other-gpus", "no-library-for-target", "several-gpus-need-component", "generic-wrong-family",
+		software.CodeOverrideAtRisk,
+		software.CodeSteppingUnsafe,
+		software.CodeIntegratedGPUFails,
+		software.CodeGFX1151WaveSaveArea,
+		software.CodeRocBLASMixedGPUs,
+		software.CodeEmbeddedCodeForOtherGPUs,
+		software.CodeNoLibraryForTarget,
+		software.CodeSeveralGPUsNeedComponent,
+		software.CodeGenericWrongFamily,
 	}},
 	{weight: remark, codes: []string{
-		software.CodeRuntimeShadowed, "gpu-masked", "override-needless", "variable-ignored", "stepping-patch",
-		"runtime-newer",
+		software.CodeRuntimeShadowed,
+		software.CodeGPUMasked,
+		software.CodeOverrideNeedless,
+		software.CodeVariableIgnored,
+		software.CodeSteppingPatch,
+		software.CodeRuntimeNewer,
 	}},
 	{weight: minor, codes: []string{
-		codeUnread, "optional-component-missing", "override-harmless", "runtime-assumed", "not-judged",
+		software.CodePartlyRead,
+		software.CodeOptionalComponentMissing,
+		software.CodeOverrideHarmless,
+		software.CodeRuntimeAssumed,
+		software.CodeNotJudged,
 	}},
 }
 
