@@ -21,7 +21,7 @@ func BenchmarkURLs(b *testing.B) {
 }
 
 func measureWheelByURL(b *testing.B, name string) {
-	wheel := strings.TrimSpace(testenv.Run(b, "bash", testenv.Shared(b, "tools", "wheels"), name))
+	wheel := testenv.Wheel(b, name)
 	size := float64(testenv.Must(os.Stat(wheel)).Size())
 	server, sizesLog := testenv.Nginx(b, filepath.Dir(wheel))
 	url := "http://" + server + "/" + filepath.Base(wheel)

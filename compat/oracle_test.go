@@ -198,9 +198,17 @@ func (d draw) bundle(t *testing.T, w *workshop, related []string, version, compr
 	return bundle, fmt.Sprintf("[%s v%d ccob%d%s]", kind, version, compression, description)
 }
 
+// letter shortens a row of the oracle's output to one of the letters of agrees, or to u for unknown.
+func letter(row map[string]string) string {
+	if row["verdict"] == "fails" && row["seen_as"] == "-" {
+		return "d"
+	}
+	return row["verdict"][:1]
+}
+
 // ask returns the real runtime's answer for each file and GPU, as the letters of agrees.
 func ask(t *testing.T, runtime string, gpus, env []string, files ...string) []string {
-	args := []string{testenv.Shared(t, "tools", "oracle", "oracle"), "ask", "--runtime", runtime}
+	args := []string{"ask", "--runtime", runtime}
 	for _, gpu := range gpus {
 		args = append(args, "--gpu", gpu)
 	}
@@ -208,10 +216,10 @@ func ask(t *testing.T, runtime string, gpus, env []string, files ...string) []st
 		args = append(args, "--env", setting)
 	}
 	answers := make([]string, len(files))
-	table := testenv.Run(t, "python3", append(args, files...)...)
+	table := testenv.Oracle(t, append(args, files...)...)
 	out := specimen.Write(t, filepath.Join(t.TempDir(), "answers"), table)
 	for _, row := range testenv.Table(t, out) {
-		answer := letter(row, "verdict")
+		answer := letter(row)
 		if answer == "u" {
 			t.Fatalf("the oracle could not be asked: %v", row)
 		}
@@ -226,7 +234,7 @@ func ask(t *testing.T, runtime string, gpus, env []string, files ...string) []st
 func setUpOracle(t *testing.T, runtimes ...string) *workshop {
 	testenv.Integration(t)
 	for _, runtime := range runtimes {
-		testenv.Run(t, "python3", testenv.Shared(t, "tools", "oracle", "oracle"), "setup", runtime)
+		testenv.Oracle(t, "setup", runtime)
 	}
 	return &workshop{dir: t.TempDir()}
 }

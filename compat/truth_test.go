@@ -18,7 +18,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
-// amdBuild is the one recorded runtime that is AMD's own build. Its full tables are in a folder of their own.
+// amdBuild is the one recorded runtime that is AMD's own build.
 const amdBuild = "7.14"
 
 // liveRuntimes are those that a distribution packages, and that tests may therefore run.
@@ -90,58 +90,6 @@ func agrees(g compat.GPUReport, answer byte) bool {
 		return g.Verdict == compat.Fails
 	}
 	return g.Verdict == compat.Fails || g.Verdict == compat.Masked
-}
-
-func letter(row map[string]string, column string) string {
-	switch {
-	case row["note"] != "" && row["note"] != "-":
-		return "?"
-	case row[column] == "fails" && row["seen_as"] == "-":
-		return "d"
-	}
-	return row[column][:1]
-}
-
-// TestTruthIsCondensed keeps testdata/truth in step with the full tables: one row for each
-// question, and one column of letters for each runtime. "." was not asked, and "?" has a note.
-func TestTruthIsCondensed(t *testing.T) {
-	for name, table := range map[string]struct{ keys, answers []string }{
-		"pairs":     {[]string{"gpu", "code"}, []string{"hip", "hip_bare", "hip_ccob"}},
-		"files":     {[]string{"gpu", "file"}, []string{"verdict"}},
-		"scenarios": {[]string{"gpus", "env", "code", "form", "node"}, []string{"verdict"}},
-		"kpack":     {[]string{"tree", "file", "gpu"}, []string{"verdict"}},
-	} {
-		var order []string
-		cells := map[string][]string{}
-		for _, row := range fullTable(t, name) {
-			key, cell := "", ""
-			for _, column := range table.keys {
-				key += row[column] + "\t"
-			}
-			for _, column := range table.answers {
-				cell += letter(row, column)
-			}
-			if cells[key] == nil {
-				order = append(order, key)
-				cells[key] = slices.Repeat([]string{"."}, len(runtimeNames))
-			}
-			cells[key][slices.Index(runtimeNames, row["runtime"])] = cell
-		}
-		text := strings.Join(append(table.keys, runtimeNames...), "\t") + "\n"
-		for _, key := range order {
-			text += key + strings.Join(cells[key], "\t") + "\n"
-		}
-		testenv.Golden(t, testenv.Repo("testdata", "truth", name+".tsv"), text)
-	}
-}
-
-// fullTable returns the answers of all runtimes. Only AMD's build reads kpack archives.
-func fullTable(t *testing.T, name string) []map[string]string {
-	rows := testenv.Table(t, testenv.Shared(t, "truth", amdBuild, name+".tsv"))
-	if name == "kpack" {
-		return rows
-	}
-	return append(testenv.Table(t, testenv.Shared(t, "truth", name+".tsv")), rows...)
 }
 
 // asker puts a row's question to the judge. It returns nil to leave the answer out.

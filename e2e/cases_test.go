@@ -12,8 +12,8 @@ func TestReferenceCases(t *testing.T) {
 	for _, folder := range []string{"silent", "stacks", "wheels"} {
 		t.Run(folder, func(t *testing.T) {
 			program := testenv.Program(t)
-			runner := testenv.Shared(t, "cases", "run")
-			out, status := try(t, "bash", runner, program, testenv.Shared(t, "cases", folder))
+			runner := "testdata/cases/run"
+			out, status := try(t, "bash", runner, program, "testdata/cases/"+folder)
 			if status != 0 {
 				t.Error(out)
 			}

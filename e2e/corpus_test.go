@@ -29,7 +29,7 @@ type corpusSet struct {
 func openCorpus(t *testing.T, name string) corpusSet {
 	set := corpusSet{root: testenv.Corpus(t, name), current: true}
 	status := specimen.Read(t, set.root+"/var/lib/dpkg/status")
-	for _, row := range testenv.Table(t, testenv.Shared(t, "truth", "corpus.tsv")) {
+	for _, row := range testenv.Table(t, testenv.Repo("testdata", "truth", "corpus.tsv")) {
 		if row["set"] != name {
 			continue
 		}

@@ -63,8 +63,8 @@ int main(int argc, char **argv) {
 func TestRunNamesTheLibraryThatKillsARealHIPProgram(t *testing.T) {
 	const release = "5.7+stepping"
 	agent := testenv.Program(t)
-	oracle := testenv.Shared(t, "tools", "oracle")
-	testenv.Run(t, oracle+"/oracle", "setup", release)
+	oracle := testenv.Repo("tools", "oracle")
+	testenv.Oracle(t, "setup", release)
 	program := compile(t, t.TempDir()+"/solver", hipProgram, "-rdynamic")
 	rocRAND := testenv.Corpus(t, "debian13") + "/usr/lib/x86_64-linux-gnu/librocrand.so.1"
 	runOn := func(gpu string) (string, int) {

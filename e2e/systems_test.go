@@ -37,8 +37,7 @@ func (c systemComponent) ownCodeLoads() bool { return c.Bundles == c.BundlesMatc
 func TestWholeSystemsAgreeWithTheirRuntime(t *testing.T) {
 	for set, runtime := range map[string]string{"apps": "6.4", "rocm72": "7.2"} {
 		root := testenv.Corpus(t, set)
-		oracle := testenv.Shared(t, "tools", "oracle", "oracle")
-		testenv.Run(t, "python3", oracle, "setup", runtime)
+		testenv.Oracle(t, "setup", runtime)
 		for _, gpu := range []string{"gfx1100", "gfx1151", "gfx942:sramecc+"} {
 			t.Run(set+"/"+gpu, func(t *testing.T) {
 				t.Parallel()
@@ -53,7 +52,7 @@ func TestWholeSystemsAgreeWithTheirRuntime(t *testing.T) {
 					if c.Bundles == 0 || !strings.Contains(path.Base(c.Path), ".so") {
 						continue // the oracle can open only libraries
 					}
-					out := testenv.Run(t, "python3", oracle, "ask", "--runtime", runtime, "--gpu", gpu,
+					out := testenv.Oracle(t, "ask", "--runtime", runtime, "--gpu", gpu,
 						"--env", "LD_LIBRARY_PATH="+root+systemLibraries, root+c.Path)
 					answer := testenv.Table(t, specimen.Write(t, t.TempDir()+"/answer", out))[0]
 					if answer["error"] == "registers no HIP kernel" {

@@ -56,7 +56,7 @@ func TestTraits(t *testing.T) {
 }
 
 func TestTableAgreesWithLLVM(t *testing.T) {
-	rows := testenv.Table(t, testenv.Shared(t, "tables", "processors.tsv"))
+	rows := testenv.Table(t, "testdata/llvm_processors.tsv")
 	testenv.Equal(t, "rows", len(isa.Processors()), len(rows))
 	for _, row := range rows {
 		name := row["name"]
@@ -68,7 +68,7 @@ func TestTableAgreesWithLLVM(t *testing.T) {
 		testenv.Equal(t, name+" sramecc", p.HasSRAMECC(), row["sramecc"] == "y")
 		testenv.Equal(t, name+" address bits", strconv.Itoa(p.Traits().AddressBits), row["address_bits"])
 		for trait, has := range p.Traits().All() {
-			testenv.Equal(t, name+" "+trait, has, llvmHas(row, trait))
+			testenv.Equal(t, name+" "+trait, has, slices.Contains(strings.Fields(row["traits"]), trait))
 		}
 		if version, ok := isa.VersionOf(name); ok {
 			fromKFD := isa.FromKFD(uint32(testenv.Must(strconv.Atoi(row["kfd_gfx_target_version"]))))
@@ -76,22 +76,6 @@ func TestTableAgreesWithLLVM(t *testing.T) {
 			testenv.Equal(t, name+" version from KFD", fromKFD, version)
 		}
 	}
-}
-
-// llvmHas reads one of our traits from a row of the reference table, which spells some otherwise.
-func llvmHas(row map[string]string, trait string) bool {
-	if size, ok := strings.CutPrefix(trait, "wave"); ok {
-		return slices.Contains(strings.Split(row["wave_sizes"], ","), size)
-	}
-	switch trait {
-	case "dpp_row_broadcast":
-		return row["dpp_row_bcast"] == "y"
-	case "real16":
-		return row["true16_hw"] == "y"
-	case "fp8_" + row["fp8_format"]:
-		return true
-	}
-	return row[trait] == "y"
 }
 
 func TestRuns(t *testing.T) {

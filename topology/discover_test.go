@@ -18,7 +18,7 @@ func discoverCapture(t *testing.T, name string) *topology.Host {
 	return testenv.Must(topology.Discover(os.DirFS(testenv.Capture(t, name))))
 }
 
-func TestRealMachines(t *testing.T) {
+func TestCapturesAgreeWithTheirNotes(t *testing.T) {
 	// This is a GPU as the notes of a capture give it.
 	type gpu struct {
 		Node         *int
@@ -31,7 +31,7 @@ func TestRealMachines(t *testing.T) {
 	}
 	for _, name := range testenv.Captures(t) {
 		var want struct{ GPUs []gpu }
-		notes := specimen.Read(t, testenv.Shared(t, "captures", name, "EXPECT.json"))
+		notes := specimen.Read(t, testenv.CaptureFile(t, name, "EXPECT.json"))
 		testenv.Check(t, json.Unmarshal([]byte(notes), &want))
 		var got []gpu
 		for _, g := range discoverCapture(t, name).GPUs {
@@ -51,7 +51,7 @@ func TestRealMachines(t *testing.T) {
 	}
 }
 
-func TestRealHives(t *testing.T) {
+func TestCapturedHives(t *testing.T) {
 	cardsByHive := map[int]int{}
 	for _, g := range discoverCapture(t, "mi210-x8-two-hives").GPUs {
 		cardsByHive[g.Hive]++
@@ -189,11 +189,13 @@ func TestAMachineWithoutSysfsIsAnError(t *testing.T) {
 }
 
 func TestPCIIDsAgreeWithROCr(t *testing.T) {
-	for _, row := range testenv.Table(t, testenv.Shared(t, "tables", "rocr_device_id_target.tsv")) {
-		machine := specimen.Machine(specimen.Card{Driver: "none"})
-		testenv.Check(t, machine.SetFile(specimen.DeviceDir(0)+"/device", "0x"+row["device_id"]))
-		host := testenv.Must(topology.Discover(machine))
-		testenv.Equal(t, row["device_id"], host.GPUs[0].Target.Processor, row["target"])
+	for _, row := range testenv.Table(t, "testdata/rocr_device_ids.tsv") {
+		for id := range strings.FieldsSeq(row["device_ids"]) {
+			machine := specimen.Machine(specimen.Card{Driver: "none"})
+			testenv.Check(t, machine.SetFile(specimen.DeviceDir(0)+"/device", "0x"+id))
+			host := testenv.Must(topology.Discover(machine))
+			testenv.Equal(t, id, host.GPUs[0].Target.Processor, row["target"])
+		}
 	}
 }
 

@@ -50,7 +50,7 @@ func resultOn(t *testing.T, host string, args []string) outcome {
 	return outcome{Status: got.Status, Out: uuids.ReplaceAllString(strings.ReplaceAll(got.Out, host, ""), "")}
 }
 
-func TestRealMachinesReplay(t *testing.T) {
+func TestCapturedMachinesReplay(t *testing.T) {
 	realID := regexp.MustCompile(`(unique|hive)_id \d{3}`)
 	for _, name := range testenv.Captures(t) {
 		t.Run(name, func(t *testing.T) {

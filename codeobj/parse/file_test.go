@@ -1,6 +1,7 @@
 package parse_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -174,12 +175,14 @@ func checkObject(t *testing.T, name string, object *codeobj.Object, deep bool) {
 	}
 }
 
-func TestSamplesAreThoseOfTheReference(t *testing.T) {
-	for _, row := range testenv.Table(t, testenv.Shared(t, "samples", "MANIFEST.tsv")) {
-		if sample(t, row["file"]) != specimen.Read(t, testenv.Shared(t, "samples", row["file"])) {
-			t.Errorf("%s differs", row["file"])
-		}
+// The recorded answers of real runtimes are about these very files. Most compilers write other bytes,
+// so whoever rebuilds a sample must record them again.
+func TestSamplesAreThoseThatWereRecorded(t *testing.T) {
+	var sums strings.Builder
+	for _, row := range testenv.Table(t, specimen.Sample("MANIFEST.tsv")) {
+		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256([]byte(sample(t, row["file"]))), row["file"])
 	}
+	testenv.Golden(t, testenv.Repo("testdata", "truth", "samples.sha256"), sums.String())
 }
 
 // amdSPIRV is the start of a module: the magic number, the version 1.6, and the generator.

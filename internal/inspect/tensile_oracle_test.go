@@ -36,8 +36,7 @@ func TestTensileLayoutsAgreeWithRealRocBLAS(t *testing.T) {
 		variable  = "ROCBLAS_TENSILE_LIBPATH"
 	)
 	system := testenv.Corpus(t, "sid") + "/" + multiarch
-	oracle := testenv.Shared(t, "tools", "oracle", "oracle")
-	testenv.Run(t, "python3", oracle, "setup", "6.4")
+	testenv.Oracle(t, "setup", "6.4")
 	probe := t.TempDir() + "/libprobe.so"
 	source := specimen.Write(t, probe+".c", initializeRocBLAS)
 	testenv.Run(t, "gcc", "-shared", "-fPIC", "-o", probe, source, system+"/librocblas.so.4")
@@ -80,11 +79,11 @@ func TestTensileLayoutsAgreeWithRealRocBLAS(t *testing.T) {
 		dir := c.files.With(libraries).Dir(t)
 		env := variables{"LD_LIBRARY_PATH": dir + "/lib"}
 		maps.Copy(env, c.env)
-		args := []string{oracle, "ask", "--runtime", "6.4", "--gpu", "gfx1101"}
+		args := []string{"ask", "--runtime", "6.4", "--gpu", "gfx1101"}
 		for name, value := range env {
 			args = append(args, "--env", name+"="+value)
 		}
-		table := specimen.Write(t, dir+"/answers", testenv.Run(t, "python3", append(args, probe)...))
+		table := specimen.Write(t, dir+"/answers", testenv.Oracle(t, append(args, probe)...))
 		answer := testenv.Table(t, table)[0]
 		if answer["verdict"] == "unknown" {
 			t.Fatalf("the oracle could not be asked: %v", answer)

@@ -12,7 +12,7 @@ import (
 
 func TestAMDLabelsAgreeWithAMDsLabeller(t *testing.T) {
 	// Each case is a heading with the arguments that make a machine, then the labeller's output.
-	truth := specimen.Read(t, testenv.Shared(t, "truth", "amd-labeller.txt"))
+	truth := specimen.Read(t, testenv.Repo("testdata", "truth", "amd-labeller.txt"))
 	cases := strings.Split(truth, "\n## ")[1:]
 	testenv.Equal(t, "cases", len(cases), 4)
 	for _, c := range cases {

@@ -29,7 +29,7 @@ func tableValues(t *testing.T, table string, instinct bool) map[string]float64 {
 	return bySeries(c.readings)
 }
 
-func TestRealTablesAgreeWithTheirNotes(t *testing.T) {
+func TestCapturedTablesAgreeWithTheirNotes(t *testing.T) {
 	for file, want := range map[string]map[string]float64{
 		"v1_3_dgpu.bin": {
 			"utilization_ratio gfx":    0.64,
@@ -47,7 +47,7 @@ func TestRealTablesAgreeWithTheirNotes(t *testing.T) {
 			"temperature_celsius soc":  71,
 		},
 	} {
-		got := tableValues(t, specimen.Read(t, testenv.Shared(t, "captures", "blobs-gpu-metrics", file)), false)
+		got := tableValues(t, specimen.Read(t, testenv.CaptureFile(t, "blobs-gpu-metrics", file)), false)
 		for series, value := range want {
 			if strings.HasPrefix(series, "temperature") { // the notes give whole degrees
 				got[series] = math.Trunc(got[series])
@@ -85,18 +85,18 @@ func column(row map[string]string, name string) int { return testenv.Must(strcon
 
 func TestEveryLayoutAgreesWithTheKernels(t *testing.T) {
 	versions := map[string]bool{}
-	for _, row := range testenv.Table(t, testenv.Shared(t, "tables", "gpu_metrics_offsets.tsv")) {
+	for _, row := range testenv.Table(t, "testdata/gpu_metrics_offsets.tsv") {
 		want, tested := seriesOfField[row["field"]]
-		version, isTable := strings.CutPrefix(row["struct"], "gpu_metrics_v")
-		if !tested || !isTable {
+		if !tested {
 			continue
 		}
+		version := row["version"]
 		versions[version] = true
 
 		// Make a table in which only this field has a value.
-		table := bytes.Repeat([]byte{0xff}, column(row, "struct_size"))
+		table := bytes.Repeat([]byte{0xff}, column(row, "table_bytes"))
 		binary.LittleEndian.PutUint16(table, uint16(len(table)))
-		format, content, _ := strings.Cut(version, "_")
+		format, content, _ := strings.Cut(version, ".")
 		table[2] = byte(testenv.Must(strconv.Atoi(format)))
 		table[3] = byte(testenv.Must(strconv.Atoi(content)))
 		value := binary.LittleEndian.AppendUint64(nil, rawValue)[:column(row, "element_bytes")]
@@ -108,7 +108,7 @@ func TestEveryLayoutAgreesWithTheKernels(t *testing.T) {
 }
 
 func TestTaggedIDsAgreeWithTheKernels(t *testing.T) {
-	for _, row := range testenv.Table(t, testenv.Shared(t, "tables", "gpu_metrics_v1_9_ids.tsv")) {
+	for _, row := range testenv.Table(t, "testdata/gpu_metrics_ids.tsv") {
 		if want, tested := seriesOfField[row["name"]]; tested {
 			testenv.Equal(t, row["name"], tableValues(t, taggedTable(column(row, "id")), true), want)
 		}

@@ -66,7 +66,7 @@ func seriesOfFile(file, series string) (string, bool) {
 	return strings.Replace(series, "#", strings.TrimSpace(string(label)), 1), err == nil
 }
 
-func TestRealCardsAgreeWithTheirFiles(t *testing.T) {
+func TestCapturedCardsAgreeWithTheirFiles(t *testing.T) {
 	compared := 0
 	for _, name := range testenv.Captures(t) {
 		root := testenv.Capture(t, name)

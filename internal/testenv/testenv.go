@@ -1,5 +1,5 @@
-// Package testenv finds what tests need from outside the repository: the shared reference
-// data, real ROCm libraries, and programs.
+// Package testenv finds what tests need from outside the repository: programs, real ROCm
+// libraries, and the captures of real machines.
 //
 // A plain "go test" needs none of it. With GPU_AGENT_INTEGRATION=1, as .ci/run sets it, the
 // slow tests run too, and anything that is missing fails the test instead of skipping it.

@@ -272,7 +272,7 @@ func TestDrawnFaults(t *testing.T) {
 }
 
 // Many captures lack KFD's files. Their cards are taken as ready, so that their sensors are judged.
-func TestRealMachinesAreHealthy(t *testing.T) {
+func TestCapturedMachinesAreHealthy(t *testing.T) {
 	for _, name := range testenv.Captures(t) {
 		root := os.DirFS(testenv.Capture(t, name))
 		host := testenv.Must(topology.Discover(root))
