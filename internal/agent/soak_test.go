@@ -46,6 +46,8 @@ func unhealthy(reason string) shown {
 	return want
 }
 
+var skippedCard = specimen.MI300X.With(func(c *specimen.Card) { c.NoNode = true })
+
 var troublesOfHealth = map[string]trouble{
 	"the sensors fail": {
 		begin:  func(s *simulation) { s.faults.fail("gpu_busy_percent", syscall.EOPNOTSUPP) },
@@ -80,8 +82,19 @@ var troublesOfHealth = map[string]trouble{
 		within: pastGrace, want: unhealthy("missing"),
 	},
 	"KFD skips a card": {
-		begin:  withCards(specimen.MI300X, specimen.MI300X.With(func(c *specimen.Card) { c.NoNode = true })),
+		begin:  withCards(specimen.MI300X, skippedCard),
 		within: pastGrace, want: unhealthy("no-kfd"),
+	},
+	"a KFD node is half initialised": {
+		begin: func(s *simulation) {
+			machine := specimen.Machine(specimen.MI300X, skippedCard)
+			const properties = "cpu_cores_count 0\nsimd_count 1216\nvendor_id 0\ndevice_id 0\ndrm_render_minor 0\n"
+			testenv.Check(s.t, machine.SetFile(specimen.Topology+"/nodes/2/properties", properties))
+			specimen.Install(s.t, s.root, machine)
+		},
+		within: nextLook,
+		// A workload may be given that card, on which nothing can be judged.
+		want: shown{State: "unreadable", System: "unknown", App: "unknown", Image: "unknown", Health: "unhealthy"},
 	},
 	"a card goes to an SR-IOV host's driver": {
 		begin:  withCards(specimen.MI300X, specimen.MI300X.With(func(c *specimen.Card) { c.Driver = "gim" })),

@@ -94,6 +94,27 @@ func TestAnErrorAtTheStartIsNotHeldBack(t *testing.T) {
 	})
 }
 
+func TestABlockedHealthTaskLeavesTheVerdicts(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.start()
+		// The monitor reads this file for each new machine.
+		s.faults.block("machine-id")
+		specimen.Install(t, s.root, specimen.Machine(specimen.MI300X.Times(3)...))
+		s.wait(withinGrace)
+		s.expect("within the grace period", allWell)
+		s.wait(pastGrace - withinGrace)
+		want := allWell
+		want.State = "unknown"
+		want.Health = "unknown"
+		want.Failing = "health"
+		s.expect("past it", want)
+
+		s.faults.clear()
+		s.wait(3 * time.Second)
+		s.expect("released", allWell)
+	})
+}
+
 func TestAStalledStackTakesNoOtherWithIt(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		s.start()
