@@ -159,7 +159,8 @@ func (t *softwareTask) beginPass(ctx context.Context) {
 	t.behind = t.behind || !t.changedAt.IsZero()
 	t.changedAt = time.Time{}
 	go func() {
-		defer t.takeTurn()()
+		endTurn := t.takeTurn()
+		defer endTurn()
 		began := time.Now()
 		found := t.read(ctx)
 		t.ended <- pass{inventory: found, began: began, watches: t.reader.EndPass()}
