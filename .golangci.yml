@@ -51,6 +51,7 @@ linters:
             - github.com/gpu-agent/gpu-agent/internal/limits
             - github.com/gpu-agent/gpu-agent/internal/sysfs
             - github.com/gpu-agent/gpu-agent/isa
+            - github.com/gpu-agent/gpu-agent/internal/phrase
             - github.com/gpu-agent/gpu-agent/kfd
             - github.com/gpu-agent/gpu-agent/topology
           deny: &ours
@@ -69,6 +70,7 @@ linters:
             - github.com/gpu-agent/gpu-agent/internal/fetch
             - github.com/gpu-agent/gpu-agent/internal/limits
             - github.com/gpu-agent/gpu-agent/internal/shellenv
+            - github.com/gpu-agent/gpu-agent/internal/phrase
             - github.com/gpu-agent/gpu-agent/internal/squashfs
             - github.com/gpu-agent/gpu-agent/internal/stored
             - github.com/gpu-agent/gpu-agent/internal/tree
@@ -90,6 +92,7 @@ linters:
             - github.com/gpu-agent/gpu-agent/codeobj$
             - github.com/gpu-agent/gpu-agent/internal/facts
             - github.com/gpu-agent/gpu-agent/internal/ldso
+            - github.com/gpu-agent/gpu-agent/internal/phrase
             - github.com/gpu-agent/gpu-agent/internal/limits
             - github.com/gpu-agent/gpu-agent/internal/overlay
             - github.com/gpu-agent/gpu-agent/isa
@@ -142,6 +145,7 @@ linters:
             - strconv
             - strings
             - sync
+            - github.com/gpu-agent/gpu-agent/internal/phrase
             - github.com/gpu-agent/gpu-agent/codeobj$
             - github.com/gpu-agent/gpu-agent/isa
             - github.com/gpu-agent/gpu-agent/software
@@ -171,7 +175,10 @@ linters:
             - github.com/gpu-agent/gpu-agent/compat
             - github.com/gpu-agent/gpu-agent/internal/fleet
             - github.com/gpu-agent/gpu-agent/internal/nodelabel
+            - github.com/gpu-agent/gpu-agent/internal/flaghint
+            - github.com/gpu-agent/gpu-agent/internal/inspect
             - github.com/gpu-agent/gpu-agent/internal/podimage
+            - github.com/gpu-agent/gpu-agent/internal/printable
             - github.com/gpu-agent/gpu-agent/software
             - github.com/gpu-agent/gpu-agent/topology
           deny: *ours

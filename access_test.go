@@ -92,7 +92,7 @@ func TestDiscoverHonoursDeviceAccess(t *testing.T) {
 
 func TestHiddenGPUsAreWithheld(t *testing.T) {
 	const hidden = "the device cgroup hides it from this job or container"
-	const hint = hidden + "; to judge the machine instead, add --host /"
+	const hint = hidden + `; to judge the machine instead, read it from the folder "/"`
 	second := map[int]string{1: hidden}
 	for fixture, want := range map[string]struct{ ours, recorded map[int]string }{
 		"mi210-job": {ours: second, recorded: second},

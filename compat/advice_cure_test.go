@@ -105,7 +105,7 @@ func TestRuntimeFlagIsSuggestedOnlyWhereItHelps(t *testing.T) {
 		q := question{stack: stack, gpus: "gfx1030", release: "6.2", runtime: widen}
 		gpu := compat.Check(q.build()).GPUs[0]
 		testenv.Equal(t, "findings", codes(gpu.Findings), list("uncertain"))
-		return strings.Contains(gpu.Findings[0].Message, "--runtime")
+		return strings.Contains(gpu.Findings[0].Message, "name the runtime's release")
 	}
 	testenv.Equal(t, "for one release", suggests(602), false)
 	testenv.Equal(t, "for a span", suggests(604), true)

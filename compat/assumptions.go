@@ -3,6 +3,7 @@ package compat
 import (
 	"slices"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -22,7 +23,7 @@ type question struct {
 // remedy says how a user can settle the question.
 func (q question) remedy() string {
 	if q.ofRelease {
-		return "try it on such a machine, or name a release with --runtime"
+		return "try it on such a machine, " + phrase.OrNameRelease
 	}
 	return "try it on such a machine"
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/isa"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -88,7 +89,7 @@ func (j *judgement) describeOutcome(gpu int, general []software.Finding) GPURepo
 	if partlyRead && verdict.OK() {
 		findings.add(software.Finding{
 			Code:    software.CodePartlyRead,
-			Message: "some code deep in compressed bundles was judged by its entry id; --deep expands and verifies it",
+			Message: "some code deep in compressed bundles was judged by its entry id; " + phrase.DeepVerifies,
 		})
 	}
 	findings.add(general...)
@@ -191,7 +192,7 @@ func (j *judgement) generalFindings() []software.Finding {
 
 func runtimeFindings(rt *software.Runtime) []software.Finding {
 	if rt.Assumed {
-		message := strings.Join(rt.Evidence, "; ") + "; name one with --runtime"
+		message := strings.Join(rt.Evidence, "; ") + "; " + phrase.NameRuntime
 		return []software.Finding{{Code: software.CodeRuntimeAssumed, Message: message}}
 	}
 	newest := max(rt.HIP.From, rt.ROCr.From)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/isa"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -99,7 +100,7 @@ func overrideIsRiskyMessage(l load) string {
 		return fmt.Sprintf("%s presents a %s as %s, which differs in workarounds or arithmetic: "+
 			"it may hang or compute otherwise", l.gpu.override, l.gpu.actual, l.gpu.target.Processor)
 	}
-	count := "--deep counts them"
+	count := phrase.DeepCounts
 	if l.kernels > 0 {
 		count = fmt.Sprintf("%d of the %d kernels of %s do not fit", l.largeKernels, l.kernels, l.component.Name)
 	}

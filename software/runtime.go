@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/isa"
 )
 
@@ -138,7 +139,7 @@ func ParseRuntime(s string) (*Runtime, error) {
 	if patched {
 		rt.Stepping = Stepping{HIP: true, ROCr: true, Comgr: true, Revision: revision}
 	}
-	rt.Evidence = []string{"given by --runtime"}
+	rt.Evidence = []string{phrase.RuntimeWasNamed}
 	return rt, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/isa"
 )
 
@@ -14,7 +15,7 @@ import (
 // KFD node 0 is the machine's one CPU.
 func ParseGPUs(list string) (*Host, error) {
 	if strings.Contains(list, ";") {
-		const remedy = "repeat --gpu for several machines, or use commas for several GPUs in one"
+		const remedy = phrase.OneMachineEach + ", or use commas for several GPUs in one"
 		return nil, fmt.Errorf("%q has a semicolon: %s", list, remedy)
 	}
 	var gpus []GPU

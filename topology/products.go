@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/isa"
 )
 
@@ -157,7 +158,7 @@ func hintFor(name string) string {
 	})
 	isAnotherChip := func(p product) bool { return p.chip.processor != candidates[0].chip.processor }
 	if len(candidates) == 0 || slices.ContainsFunc(candidates, isAnotherChip) {
-		return "give its target, such as gfx1100, which 'gpu-agent list' shows on its machine"
+		return "give its target, such as gfx1100, " + phrase.WhereTargetIs
 	}
 	// The candidates differ only in repeated letters, as XT and XTX do.
 	lengthGap := func(p product) int {

@@ -24,7 +24,7 @@ func processorOf(name string) string {
 func TestProductNames(t *testing.T) {
 	const (
 		several = "the name of several GPUs; name one of them: "
-		noHint  = "not a known GPU; give its target, such as gfx1100, which 'gpu-agent list' shows on its machine"
+		noHint  = "not a known GPU; give its target, such as gfx1100, which rocminfo shows on its machine"
 	)
 	for name, want := range map[string]string{
 		"7800 XT":                     "gfx1101",

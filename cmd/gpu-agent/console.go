@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/internal/address"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 )
 
 // console is where a command writes: results to out, and all else to log.
@@ -29,7 +30,7 @@ func (c *console) show(document *view.Document, format string) error {
 
 // warn writes a message of one or more lines to the log. It may quote an argument that holds a password.
 func (c *console) warn(message string) {
-	for line := range strings.Lines(address.Scrub(message)) {
+	for line := range strings.Lines(address.Scrub(flaghint.Add(message))) {
 		fmt.Fprintln(c.log, "gpu-agent:", view.Safe(strings.TrimSuffix(line, "\n")))
 	}
 }

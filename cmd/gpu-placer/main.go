@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 	"github.com/gpu-agent/gpu-agent/internal/placer"
 )
 
@@ -57,7 +58,7 @@ func main() {
 }
 
 func exit(status int, err error) {
-	fmt.Fprintln(os.Stderr, "gpu-placer:", err)
+	fmt.Fprintln(os.Stderr, "gpu-placer:", flaghint.Add(err.Error()))
 	os.Exit(status)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -23,7 +24,7 @@ func parseEnv(lists []string) (map[string]string, error) {
 				return nil, err
 			}
 			if earlier, given := env[name]; given && earlier != value {
-				return nil, Wrong("--env %s is given twice, with different values", name)
+				return nil, Wrong("%s %s is given twice, with different values", phrase.Variable, name)
 			}
 			env[name] = value
 		}
@@ -36,7 +37,7 @@ func addVariables(env map[string]string, variables []string) error {
 	for _, variable := range variables {
 		name, value, found := strings.Cut(variable, "=")
 		if !found || name == "" {
-			return Wrong("--env %q is not NAME=VALUE", variable)
+			return Wrong("%s %q is not NAME=VALUE", phrase.Variable, variable)
 		}
 		env[name] = value
 	}
@@ -87,14 +88,14 @@ func startsWithSetting(text string) bool {
 func parseSetting(setting string) (name, value string, err error) {
 	name, value, found := strings.Cut(setting, "=")
 	if !found || name == "" || strings.ContainsAny(name, separators+`"'`) {
-		return "", "", Wrong("--env %q is not NAME=VALUE", setting)
+		return "", "", Wrong("%s %q is not NAME=VALUE", phrase.Variable, setting)
 	}
 	if err := checkSpelling(name); err != nil {
 		return "", "", err
 	}
 	if hidden := hiddenVariable(name, value); hidden != "" {
-		return "", "", Wrong("--env %s: its value seems to set %s too; give each variable an --env of its own, "+
-			"or write them in capitals as A=1,B=2", name, hidden)
+		return "", "", Wrong("%s %s: its value seems to set %s too; %s, or write them in capitals as A=1,B=2",
+			phrase.Variable, name, hidden, phrase.OneVariableEach)
 	}
 	return name, value, nil
 }
@@ -115,11 +116,11 @@ func checkSpelling(name string) error {
 	}
 	upper := strings.ToUpper(name)
 	if isRead(upper) {
-		return Wrong("--env %s: the runtime reads only %s, in capitals", name, upper)
+		return Wrong("%s %s: the runtime reads only %s, in capitals", phrase.Variable, name, upper)
 	}
 	for _, known := range slices.Concat(software.VariableNames(), linkerVariables) {
 		if levenshtein.ComputeDistance(upper, known) <= mostTypos {
-			return Wrong("--env %s: the runtime does not read that; did you mean %s?", name, known)
+			return Wrong("%s %s: the runtime does not read that; did you mean %s?", phrase.Variable, name, known)
 		}
 	}
 	return nil

@@ -38,13 +38,13 @@ func NamesNoFile(err error) bool {
 		errors.Is(err, syscall.ELOOP)
 }
 
-// PathError says which flag gave a path that could not be used. That is a wrong call if the path
+// PathError says which setting gave a path that could not be used. That is a wrong call if the path
 // leads to nothing, and not if the file is there and cannot be read.
-func PathError(flag string, err error) error {
+func PathError(subject string, err error) error {
 	if NamesNoFile(err) {
-		return Wrong("%s: %w", flag, err)
+		return Wrong("%s: %w", subject, err)
 	}
-	return fmt.Errorf("%s: %w", flag, err)
+	return fmt.Errorf("%s: %w", subject, err)
 }
 
 // readerError classifies an error of an inspect.Reader. A Reader reports damaged input among a

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -35,7 +36,7 @@ func (s *Settings) validate() error {
 	}
 	s.runtime, err = software.ParseRuntime(cmp.Or(s.Runtime, "auto"))
 	if err != nil {
-		return Wrong("--runtime: %w", err)
+		return Wrong("%s: %w", phrase.Runtime, err)
 	}
 	return nil
 }
@@ -46,14 +47,14 @@ func checkRoot(root string) error {
 	}
 	info, err := os.Stat(root)
 	if err != nil {
-		return PathError("--root", err)
+		return PathError(phrase.Root, err)
 	}
 	if !info.IsDir() {
-		return Wrong("--root %s is not a folder; give an archive or image as an ARTIFACT", root)
+		return Wrong("%s %s is not a folder; %s", phrase.Root, root, phrase.ArchiveAsPath)
 	}
 	// Looking a name up takes the right to search the folder, without which all seems missing.
 	if _, err := os.Stat(root + "/."); err != nil {
-		return fmt.Errorf("--root: %w", err)
+		return fmt.Errorf("%s: %w", phrase.Root, err)
 	}
 	return nil
 }
@@ -69,32 +70,32 @@ func checkPlatform(platform string) error {
 	}
 	parts := strings.Split(platform, "/")
 	if len(parts) < 2 || len(parts) > 3 || slices.ContainsFunc(parts, malformed) {
-		return Wrong("--platform %q is not OS/ARCH or OS/ARCH/VARIANT, as in linux/amd64", platform)
+		return Wrong("%s %q is not OS/ARCH or OS/ARCH/VARIANT, as in linux/amd64", phrase.Platform, platform)
 	}
 	return nil
 }
 
 func checkComponents(required, optional []string) error {
 	for _, name := range required {
-		if err := checkPattern("--require", name); err != nil {
+		if err := checkPattern(phrase.Required, name); err != nil {
 			return err
 		}
 	}
 	for _, name := range optional {
-		if err := checkPattern("--optional", name); err != nil {
+		if err := checkPattern(phrase.Optional, name); err != nil {
 			return err
 		}
 		same := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(name)) }
 		if slices.ContainsFunc(required, same) {
-			return Wrong("%s is given to both --require and --optional", name)
+			return Wrong("%s %s", name, phrase.RequiredAndOptional)
 		}
 	}
 	return nil
 }
 
-func checkPattern(flag, pattern string) error {
+func checkPattern(subject, pattern string) error {
 	if _, err := path.Match(pattern, ""); err != nil {
-		return Wrong("%s %q: %w", flag, pattern, err)
+		return Wrong("%s %q: %w", subject, pattern, err)
 	}
 	return nil
 }

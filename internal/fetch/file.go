@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 // File is one version of a file on a web server.
@@ -97,7 +99,7 @@ func (s *Session) checkRedirect(next *http.Request, before []*http.Request) erro
 		next.URL.User = first.User
 	}
 	if first.Scheme == "https" && !s.Network.mayCarrySecrets(next.URL) {
-		return refusal("the server redirects to plain HTTP, which takes --plain-http " + next.URL.Host)
+		return refusal("the server redirects to plain HTTP: " + phrase.AllowPlainHTTP + " " + next.URL.Host)
 	}
 	return checkRedirectCount(before)
 }

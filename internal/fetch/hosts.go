@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 // ErrNotListed says that a host was not contacted, because [Network.Confine] did not list it.
@@ -45,7 +47,7 @@ func (n *Network) checkListed(to *url.URL) error {
 type NotListedError struct{ Host string }
 
 func (e NotListedError) Error() string {
-	return fmt.Sprintf("%s is %v: allow it with --registry %[1]s", e.Host, ErrNotListed)
+	return fmt.Sprintf("%s is %v: %s %[1]s", e.Host, ErrNotListed, phrase.ListRegistry)
 }
 
 func (NotListedError) Unwrap() error { return ErrNotListed }

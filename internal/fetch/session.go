@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 // Session is the requests for one artifact. It is an http.RoundTripper that tries again, ends stalls,
@@ -52,7 +54,7 @@ func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func errInTheClear(to *url.URL) error {
-	return refusal(fmt.Sprintf("credentials are not sent without TLS, unless you give --plain-http %s", to.Host))
+	return refusal("credentials are not sent without TLS, unless you " + phrase.AllowPlainHTTP + " " + to.Host)
 }
 
 // refusal is an error that is our own decision, so that another try would meet it again.
@@ -107,10 +109,11 @@ func withStartRead(response *http.Response) (*http.Response, error) {
 
 func explainTLS(err error, to *url.URL) error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return refusal(err.Error() + "; name a private authority with --ca-file")
+		return refusal(err.Error() + "; " + phrase.NameAuthority)
 	}
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
-		return refusal("the server does not speak TLS; for a registry without it, give --plain-http " + to.Host)
+		const message = "the server does not speak TLS; for a registry without it, " + phrase.AllowPlainHTTP
+		return refusal(message + " " + to.Host)
 	}
 	return err
 }

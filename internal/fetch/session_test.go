@@ -62,8 +62,8 @@ func TestCredentialsTravelInTheClearOnlyByChoice(t *testing.T) {
 			}, "chosen.example", "port.example:5000")
 			_, err := roundTrip(t, session, target, http.Header{name: {value}})
 			testenv.Equal(t, target+" gets "+name, wasSent, want)
-			namesFlag := err != nil && strings.Contains(err.Error(), "--plain-http")
-			testenv.Equal(t, target+" names the flag", namesFlag, !want)
+			namesCure := err != nil && strings.Contains(err.Error(), "allow plain HTTP")
+			testenv.Equal(t, target+" names the cure", namesCure, !want)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func TestAURLDoesNotSlipIntoPlainHTTP(t *testing.T) {
 			http.Redirect(w, r, "http://files.example/a.whl", http.StatusFound)
 		})
 		_, err := session.Open(t.Context(), testenv.Must(url.Parse(target)))
-		if err == nil || !strings.Contains(err.Error(), "--plain-http files.example") {
+		if err == nil || !strings.Contains(err.Error(), "allow plain HTTP for files.example") {
 			t.Errorf("%s: got %v", target, err)
 		}
 	}

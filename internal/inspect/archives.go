@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/inventory"
 	"github.com/gpu-agent/gpu-agent/internal/overlay"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -84,7 +85,7 @@ func (in *inspection) resolveArchives(archives []archive) map[string]string {
 			in.stack.Notes = append(in.stack.Notes, software.Finding{
 				Code:    software.CodeAttachedFacts,
 				Path:    a.name,
-				Message: "the facts that were attached to it; --no-cache reads the image itself",
+				Message: "the facts that were attached to it; " + phrase.NoCacheReads,
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/inventory"
 	"github.com/gpu-agent/gpu-agent/internal/overlay"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -84,7 +85,7 @@ func (a *artifacts) checkCombination() error {
 			return fmt.Errorf("%s is an image, and so a whole system: check it by itself", packed.name)
 		case packed.isWheel() && folders > 0:
 			return errors.New("a wheel has no place in a folder until it is installed: install it and check the " +
-				"folder, give a system's folder as --root, or check the two separately")
+				"folder, " + phrase.SystemAsRoot + ", or check the two separately")
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/address"
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/overlay"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 var errNotRegular = errors.New("it is a pipe or a device: save it to a file first")
@@ -44,7 +45,7 @@ func (in *inspection) find(name string) (*overlay.Node, error) {
 			return n, nil
 		}
 	}
-	return nil, errors.New("it lies in another process's file system: give that with --root")
+	return nil, errors.New("it lies in another process's file system: " + phrase.ThatAsRoot)
 }
 
 // findInRoot starts a relative name at the root. If that is this machine's own, and the name is not

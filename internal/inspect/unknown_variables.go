@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/internal/facts"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -14,6 +15,11 @@ var loaderVariables = []string{"LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "
 
 // pythonVariables say where Python finds installed packages.
 var pythonVariables = []string{"VIRTUAL_ENV", "HOME", "PYTHONNOUSERSITE"}
+
+// SearchVariables returns the variables that change what ld.so and Python find, or whether ld.so accepts it.
+func SearchVariables() []string {
+	return slices.Concat(loaderVariables, pythonVariables)
+}
 
 // ChoosesFiles reports whether a variable can change the stack of an image in more than its Env.
 func ChoosesFiles(name string) bool {
@@ -37,6 +43,6 @@ func (in *inspection) checkVariablesKnown(image *facts.Image) error {
 		return nil
 	}
 	const message = "only running its start-up scripts can tell %s: see 'apptainer exec FILE env', and give that " +
-		"and any GPU variables with --env NAME=VALUE"
+		"and " + phrase.GiveVariables
 	return fmt.Errorf(message, strings.Join(unknown, " and "))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/ldso"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -102,7 +103,6 @@ func (j *linkJudge) isNeededForMainJob(p *process, library *ldso.Library) bool {
 // reportUnseen gives a problem for each missing library that leaves GPU code unjudged, and one note for
 // all the others.
 func (j *linkJudge) reportUnseen() {
-	const sayWhere = "say where it is with --root or --env LD_LIBRARY_PATH=DIR"
 	// Where there are only extras, they are what the user asks about.
 	onlyExtras := !slices.ContainsFunc(j.ledger.stack.Components, func(c *software.Component) bool {
 		return !c.Optional && !isMeant(j.opts.Optional, c) && c.Variants == nil && !c.OnlyEmbedded()
@@ -112,7 +112,7 @@ func (j *linkJudge) reportUnseen() {
 	for _, library := range j.unseen.inOrder {
 		if library.leadsToCode && (library.required || onlyExtras) {
 			message := fmt.Sprintf("%s was not found, and %s needs it: install it, or %s",
-				describeLibrary(library.name), j.nameOf(library.neededBy), sayWhere)
+				describeLibrary(library.name), j.nameOf(library.neededBy), phrase.SayWhereLibraryIs)
 			j.ledger.problem(software.CodeMissingLibrary, library.neededBy, message)
 			continue
 		}
@@ -122,7 +122,8 @@ func (j *linkJudge) reportUnseen() {
 		}
 	}
 	if len(others) > 0 {
-		message := "also needed, and not found: " + strings.Join(others, ", ") + "; if one holds GPU code, " + sayWhere
+		message := "also needed, and not found: " + strings.Join(others, ", ") +
+			"; if one holds GPU code, " + phrase.SayWhereLibraryIs
 		j.ledger.note(software.CodeLibraryNotFound, firstNeeder, message)
 	}
 }

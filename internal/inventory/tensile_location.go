@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/ldso"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -50,7 +51,7 @@ func (f *tensileFinder) locate(library ldso.Location, role role) (tensileLocatio
 
 func errUnseenFolder(variable string) error {
 	return errors.New(variable + " names a folder that cannot be seen from here: " +
-		"give an absolute path, and --root if it is on another system")
+		"give an absolute path, " + phrase.AndRoot)
 }
 
 func (f *tensileFinder) holdsData(dir *node) bool {
@@ -118,8 +119,8 @@ func (f *tensileFinder) guessVersionedFolder(library ldso.Location, role role) (
 			return !strings.HasPrefix(dir.Parent.Name+".", version+".")
 		})
 		if len(versioned) != 1 {
-			return nil, errors.New("several versions of its Tensile data are installed: name its own with --env " +
-				role.tensile + "=DIR")
+			return nil, errors.New("several versions of its Tensile data are installed: " +
+				phrase.NameOwnData + " " + role.tensile + "=DIR")
 		}
 	}
 	if len(versioned) == 1 && (pkg != nil || f.fs.Dir(library.Origin, role.name+"/library") == nil) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gpu-agent/gpu-agent/internal/ldso"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -23,8 +24,8 @@ func (b *builder) reportUnseenCode(libraries []ldso.Location) {
 			continue
 		}
 		accounted[name] = true
-		message := fmt.Sprintf("%s has libraries for %s, and their GPU code was not found; "+
-			"--deep searches their data for it", name, dir.Name)
+		message := fmt.Sprintf("%s has libraries for %s, and their GPU code was not found; %s",
+			name, dir.Name, phrase.DeepSearches)
 		b.ledger.problem(software.CodeCodeNotFound, dir, message)
 	}
 }

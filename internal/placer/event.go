@@ -1,11 +1,12 @@
 package placer
 
 import (
-	"strconv"
 	"strings"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
+	"github.com/gpu-agent/gpu-agent/internal/printable"
 )
 
 const (
@@ -52,7 +53,7 @@ type event struct {
 }
 
 func newEvent(reason reason, message string) event {
-	return event{reason: reason, message: plainText(message, maxEventBytes)}
+	return event{reason: reason, message: plainText(flaghint.Add(message), maxEventBytes)}
 }
 
 // plainText escapes whatever a terminal would act on, and cuts the text to at most limit bytes.
@@ -61,11 +62,7 @@ func plainText(text string, limit int) string {
 	var plain strings.Builder
 	fits := 0 // the longest length so far that leaves room for the ellipsis
 	for _, r := range text {
-		if unicode.IsPrint(r) {
-			plain.WriteRune(r)
-		} else {
-			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+		plain.WriteString(printable.Text(string(r)))
 		if plain.Len() > limit {
 			return plain.String()[:fits] + ellipsis
 		}

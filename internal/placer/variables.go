@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -17,20 +18,17 @@ var masks = []string{software.EnvROCrMask, software.EnvHIPMask, software.EnvCUDA
 // searchVariables say where programs, libraries and Python packages are sought.
 var searchVariables = []string{"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"}
 
-// otherVariables also change what is found, or whether ld.so accepts it.
-var otherVariables = []string{"HOME", "PYTHONNOUSERSITE", "LD_BIND_NOW", "GLIBC_TUNABLES"}
-
 // matters reports whether a variable can change the verdict for a class of node.
 func matters(name string) bool {
 	if software.IsGPUVariable(name) {
 		return !slices.Contains(masks, name)
 	}
-	return slices.Contains(searchVariables, name) || slices.Contains(otherVariables, name)
+	return slices.Contains(searchVariables, name) || inspect.ChoosesFiles(name)
 }
 
 // prefixMatters reports whether a variable that starts with a prefix can matter.
 func prefixMatters(prefix string) bool {
-	for _, name := range slices.Concat(software.VariableNames(), searchVariables, otherVariables) {
+	for _, name := range slices.Concat(software.VariableNames(), searchVariables, inspect.SearchVariables()) {
 		if matters(name) && strings.HasPrefix(name, prefix) {
 			return true
 		}

@@ -197,7 +197,7 @@ func TestOnlyListedHostsAreContacted(t *testing.T) {
 		t.Run(what, func(t *testing.T) {
 			registry := newFakeRegistry(t)
 			image, other, name := setUp(t, registry)
-			err := expectError(t, readerOf(t, registry.host), Request{Image: image}, "--registry "+name)
+			err := expectError(t, readerOf(t, registry.host), Request{Image: image}, "list among the registries "+name)
 			testenv.Equal(t, "it is ErrNotListed", errors.Is(err, ErrNotListed), true)
 			testenv.Equal(t, "it has the signature", strings.Contains(err.Error(), "hunter2"), false)
 			testenv.Equal(t, "connections", other.connections.Load(), 0)
@@ -211,9 +211,9 @@ func TestARegistryThatIsNotListedIsNotContacted(t *testing.T) {
 	registry := newFakeRegistry(t)
 	image := registry.push(t, "app:1", imageFor("gfx90a"))
 	for _, hosts := range [][]string{nil, {"127.0.0.1"}, {registry.pushHost}, {registry.byName()}} {
-		err := expectError(t, readerOf(t, hosts...), Request{Image: image}, "--registry "+registry.host)
+		err := expectError(t, readerOf(t, hosts...), Request{Image: image}, "list among the registries "+registry.host)
 		testenv.Equal(t, "it is ErrNotListed", errors.Is(err, ErrNotListed), true)
-		testenv.Equal(t, "how often it says so", strings.Count(err.Error(), "--registry"), 1)
+		testenv.Equal(t, "how often it says so", strings.Count(err.Error(), "list among the registries"), 1)
 	}
 	testenv.Equal(t, "connections", registry.connections.Load(), 0)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/internal/facts"
 	"github.com/gpu-agent/gpu-agent/internal/limits"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 // blobStore is where the parts of an image lie, by their digests. What it gives has been verified.
@@ -112,7 +113,7 @@ func chooseManifest(images []v1.Descriptor, wanted *v1.Platform) (v1.Hash, error
 }
 
 func errOtherPlatform(wanted *v1.Platform, others ...string) error {
-	const message = "it has no image for %s, only for [%s]: choose with --platform"
+	const message = "it has no image for %s, only for [%s]: " + phrase.ChoosePlatform
 	return fmt.Errorf(message, wanted, strings.Join(others, ", "))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/internal/process"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
@@ -24,7 +25,7 @@ var errNoKFD = errors.New("there is no /dev/kfd here: give the container that de
 func withholdHiddenFromUs(machine *compat.Machine) {
 	reason := hiddenByCgroup
 	if allHidden(machine.Host) {
-		reason += "; to judge the machine instead, add --host /"
+		reason += "; " + phrase.JudgeMachine
 	}
 	withholdHidden(machine, reason)
 }

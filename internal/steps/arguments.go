@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/internal/address"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 // SettingsFor applies the options, and refuses those that would have no effect on the paths.
@@ -26,12 +27,11 @@ func SettingsFor(paths []string, options []call.Option) (*call.Settings, error) 
 	mayBeImage := func(path string) bool { return hasRoot || !isSurelyNoImage(path) }
 	switch {
 	case settings.PID != nil && (len(paths) > 0 || hasRoot):
-		return nil, call.Wrong("--pid judges what the process has loaded, in its own root: " +
-			"leave out ARTIFACT and --root")
+		return nil, call.Wrong(phrase.ProcessAlone)
 	case hasRoot && len(paths) > 0 && !slices.ContainsFunc(paths, isLocal):
-		return nil, call.Wrong("--root has no effect on an image in a registry, which is a whole system")
+		return nil, call.Wrong("%s has no effect on an image in a registry, which is a whole system", phrase.Root)
 	case settings.Platform != "" && !slices.ContainsFunc(paths, mayBeImage):
-		return nil, call.Wrong("--platform has no effect without an image among the artifacts")
+		return nil, call.Wrong("%s has no effect without an image among the artifacts", phrase.Platform)
 	}
 	return settings, nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 )
 
@@ -47,9 +48,9 @@ func OpenSysfs(path string) (fs.FS, error) {
 	kind, err := KindOfHost(path)
 	switch {
 	case err != nil:
-		return nil, call.PathError("--host", err)
+		return nil, call.PathError(phrase.Host, err)
 	case kind == OtherFolder:
-		return nil, call.Wrong("--host: %w", openErr)
+		return nil, call.Wrong("%s: %w", phrase.Host, openErr)
 	}
-	return nil, fmt.Errorf("--host: %w", openErr)
+	return nil, fmt.Errorf("%s: %w", phrase.Host, openErr)
 }

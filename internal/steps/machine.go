@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/internal/process"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
@@ -56,7 +57,7 @@ func openProcess(settings *call.Settings) (*process.Process, error) {
 func ParseMachine(gpus string) (*compat.Machine, error) {
 	host, err := topology.ParseGPUs(gpus)
 	if err != nil {
-		return nil, call.Wrong("--gpu: %w", err)
+		return nil, call.Wrong("%s: %w", phrase.GPUs, err)
 	}
 	return &compat.Machine{Name: gpus, Host: host}, nil
 }

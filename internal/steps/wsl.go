@@ -4,10 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 var errWSL = errors.New("this is WSL2, where Windows drives the GPUs through /dev/dxg, so they cannot be seen: " +
-	"name yours with --gpu, as in --gpu gfx1100")
+	phrase.ImagineYours)
 
 // isWSL reports whether a machine gets its GPUs from Windows. It lists the device files, since opening
 // one could wake a GPU.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gpu-agent/gpu-agent/internal/limits"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 var (
 	errNotSnapshot = errors.New(`not a snapshot: it does not start with "gpu-agent snapshot 1". ` +
-		"Remove any text before that line, or make one with 'gpu-agent snapshot > FILE'")
+		"Remove any text before that line, " + phrase.TakeSnapshot)
 	errCutShort = errors.New(`the snapshot is cut short (its last line is not "end"): copy or take it again`)
 	errBadLine  = errors.New("expected 'dir PATH', or 'file', 'link' or 'fail' with a name and a value")
 )

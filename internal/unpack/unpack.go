@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/internal/address"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/internal/source"
 )
 
@@ -32,7 +33,7 @@ func (s *Settings) Sources() (*source.Config, error) {
 		registry, mirror, _ := strings.Cut(setting, "=")
 		parsed, err := source.NewMirror(strings.TrimSpace(registry), strings.TrimSpace(mirror))
 		if err != nil {
-			return nil, call.Wrong("--registry-mirror takes REGISTRY=MIRROR, as in docker.io=mirror.example: %w", err)
+			return nil, call.Wrong("%s takes REGISTRY=MIRROR, as in docker.io=mirror.example: %w", phrase.Mirror, err)
 		}
 		config.Mirrors = append(config.Mirrors, parsed)
 	}
@@ -42,7 +43,7 @@ func (s *Settings) Sources() (*source.Config, error) {
 	for _, given := range s.PlainHTTP {
 		host := strings.TrimSpace(given)
 		if err := source.CheckHost(host); err != nil {
-			return nil, call.Wrong("--plain-http: its value %w", err)
+			return nil, call.Wrong("%s: its value %w", phrase.PlainHTTP, err)
 		}
 		config.Network.PlainHTTP = append(config.Network.PlainHTTP, host)
 	}
@@ -55,10 +56,10 @@ func (s *Settings) addAuthorities(config *source.Config) error {
 	}
 	certificates, err := os.ReadFile(s.CAFile)
 	if err != nil {
-		return call.PathError("--ca-file", err)
+		return call.PathError(phrase.CAFile, err)
 	}
 	if err := config.Network.Trust(certificates); err != nil {
-		return call.Wrong("--ca-file %s: %w", s.CAFile, err)
+		return call.Wrong("%s %s: %w", phrase.CAFile, s.CAFile, err)
 	}
 	return nil
 }

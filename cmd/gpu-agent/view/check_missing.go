@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -73,5 +74,5 @@ func (m *missingLibraries) String() string {
 		return m.sentence(mostNames) + m.rest
 	}
 	inPlural := strings.NewReplacer("install it", "install them", " it is ", " they are ")
-	return m.sentence(mostNames) + inPlural.Replace(m.rest)
+	return m.sentence(mostNames) + inPlural.Replace(flaghint.Add(m.rest))
 }

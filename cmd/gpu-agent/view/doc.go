@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 	"github.com/gpu-agent/gpu-agent/internal/printable"
 )
 
@@ -37,8 +38,9 @@ type block struct {
 	rows [][]string // of a table; the first is the header
 }
 
+// add adds a block. Where its text quotes a finding, that gets the name of the flag that it speaks of.
 func (d *Document) add(kind blockKind, text string) {
-	d.blocks = append(d.blocks, block{kind: kind, text: text})
+	d.blocks = append(d.blocks, block{kind: kind, text: flaghint.Add(text)})
 }
 
 func (d *Document) heading(format string, args ...any) {

@@ -1,0 +1,82 @@
+package api
+
+import (
+	"go/ast"
+	"go/token"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
+	"github.com/gpu-agent/gpu-agent/internal/testenv"
+)
+
+// commandLine matches a flag, one of our commands, or the placeholder of their usage lines.
+var commandLine = regexp.MustCompile(`(^|[^\w-])--[a-z][a-z.-]*|` +
+	`gpu-agent (list|scan|check|run|explain|attach|health|labels|serve|placement|diff|snapshot)\b( 1)?|ARTIFACT`)
+
+// notOurs lists the matches that are no advice about our command line.
+var notOurs = []string{
+	"--offload-arch", "--no-offload-compress", // of the compiler
+	"--clear-execstack",    // of patchelf
+	"--sandbox",            // of apptainer
+	"--appimage-extract",   // of an AppImage
+	"gpu-agent snapshot 1", // the first line of a snapshot
+}
+
+func TestNoMessageOfTheLibraryNamesAFlag(t *testing.T) {
+	for _, file := range linkedFiles(t) {
+		for _, text := range stringsIn(t, file) {
+			if text == "gpu-agent snapshot" { // the name of the format
+				continue
+			}
+			for _, match := range commandLine.FindAllString(text, -1) {
+				isMatch := func(other string) bool { return strings.HasSuffix(match, other) }
+				if !slices.ContainsFunc(notOurs, isMatch) {
+					t.Errorf("%s: %q names %q: use a constant of package phrase", file, text, match)
+				}
+			}
+		}
+	}
+}
+
+const phrasesFile = "../internal/phrase/phrase.go"
+
+func TestTheCommandsNameAFlagForEveryPhrase(t *testing.T) {
+	for _, phrase := range stringsIn(t, phrasesFile) {
+		if wording := flaghint.Add(phrase); !commandLine.MatchString(wording) {
+			t.Errorf("%q is shown as %q: give it a row in package flaghint", phrase, wording)
+		}
+	}
+}
+
+func TestNoOtherMessageIsTakenForAPhrase(t *testing.T) {
+	for _, file := range linkedFiles(t) {
+		if strings.HasSuffix(file, strings.TrimPrefix(phrasesFile, "..")) {
+			continue
+		}
+		for _, text := range stringsIn(t, file) {
+			testenv.Equal(t, file, flaghint.Add(text), text)
+		}
+	}
+}
+
+// linkedFiles returns our source files that a program links if it imports the root package and archives.
+func linkedFiles(t *testing.T) []string {
+	const eachFile = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	return goLines(t, "..", "list", "-deps", "-f", eachFile, ".", "./archives")
+}
+
+// stringsIn returns the string literals of a source file.
+func stringsIn(t *testing.T, file string) []string {
+	var texts []string
+	for node := range ast.Preorder(parseFile(t, file)) {
+		literal, isLiteral := node.(*ast.BasicLit)
+		if isLiteral && literal.Kind == token.STRING {
+			texts = append(texts, testenv.Must(strconv.Unquote(literal.Value)))
+		}
+	}
+	return texts
+}
