@@ -216,7 +216,7 @@ func TestNoValuesGiveMoreThanTheyNeed(t *testing.T) {
 	for _, level := range []string{"restricted", "privileged"} {
 		const namespace = `{"metadata": {"name": %[1]q, "labels": {"pod-security.kubernetes.io/enforce": %[1]q}}}`
 		cluster.Do(http.MethodPost, "/api/v1/namespaces", fmt.Sprintf(namespace, level))
-		cluster.Do(http.MethodPost, "/api/v1/namespaces/"+level+"/serviceaccounts", `{"metadata": {"name": "gpu-agent"}}`)
+		cluster.Kubectl("create", "serviceaccount", "gpu-agent", "--namespace", level)
 	}
 
 	combinations := everyCombination()

@@ -154,6 +154,12 @@ networkPolicy: {enabled: true, from: [{podSelector: {}}], egress: [{ports: [{por
 	testenv.Equal(t, "the port that may be reached", policy.Egress[0].Ports[0].Port.IntValue(), 6443)
 }
 
+func TestChartTakesNullForNone(t *testing.T) {
+	testenv.Integration(t)
+	renderChart(t, "kfd.enabled=true", "podLabels=null", "affinity=null", "nodeSelector=null", "tolerations=null",
+		"software.stacks=null", "extraEnv=null", "resources=null")
+}
+
 func TestChartAddsToEachTermOfAnAffinity(t *testing.T) {
 	testenv.Integration(t)
 	manifests := renderWithFile(t, `
@@ -201,7 +207,8 @@ func TestChartHasTheAlerts(t *testing.T) {
 		Metadata, Spec   any
 	}
 	var want any
-	testenv.Check(t, yaml.Unmarshal([]byte(specimen.Read(t, testenv.Repo("deploy", "prometheus", "alerts.yaml"))), &want))
+	alerts := specimen.Read(t, testenv.Repo("deploy", "prometheus", "alerts.yaml"))
+	testenv.Check(t, yaml.Unmarshal([]byte(alerts), &want))
 	manifests := testenv.Run(t, "helm", helmArgs("prometheusRule.enabled=true")...)
 	testenv.Equal(t, "the rules", objectsOf[rule](t, manifests, "PrometheusRule")[0].Spec, want)
 }

@@ -29,7 +29,7 @@ func relay(ctx context.Context, from, to string) error {
 	for {
 		client, err := listener.Accept()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the listener was closed on purpose
+			return nil // the listener was closed on purpose
 		}
 		if err != nil {
 			return err
@@ -40,15 +40,15 @@ func relay(ctx context.Context, from, to string) error {
 
 // join copies both ways until either side closes. The client learns of any failure by being closed.
 func join(ctx context.Context, client net.Conn, to string) {
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	server, err := new(net.Dialer).DialContext(ctx, "unix", to)
 	if err != nil {
 		slog.Error("cannot relay", "error", err)
 		return
 	}
 	go func() {
-		defer server.Close()
 		_, _ = io.Copy(server, client)
+		_ = server.Close()
 	}()
 	_, _ = io.Copy(client, server)
 }

@@ -117,7 +117,7 @@ func (c *cluster) explainFailure(t *testing.T, namespace string) {
 			kubectl get pods --namespace "$0" --output wide | head -n 20
 			kubectl get events --namespace "$0" --field-selector reason!=MissingClusterDNS | tail -n 20
 			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-placer --prefix --tail 20
-			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-agent --prefix --tail 8 --all-containers`
+			kubectl logs --namespace "$1" --selector app.kubernetes.io/name=gpu-agent --tail 8 --all-containers`
 		cmd := exec.CommandContext(context.Background(), "sh", "-c", script, namespace, chartNamespace)
 		cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig)
 		out, _ := cmd.CombinedOutput() // an error is part of the explanation

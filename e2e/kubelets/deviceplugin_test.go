@@ -22,16 +22,17 @@ func startDevicePlugin(t *testing.T, n node, pci string) {
 	const socket = "stand-in.sock"
 	server := grpc.NewServer()
 	pluginapi.RegisterDevicePluginServer(server, devicePlugin{pci: pci})
-	listener := testenv.Must(new(net.ListenConfig).Listen(t.Context(), "unix", n.path(pluginapi.DevicePluginPath+socket)))
+	path := n.path(pluginapi.DevicePluginPath + socket)
+	listener := testenv.Must(new(net.ListenConfig).Listen(t.Context(), "unix", path))
 	go func() { _ = server.Serve(listener) }() // the kubelet's calls fail if this does
 	t.Cleanup(server.Stop)
 
 	withoutTLS := grpc.WithTransportCredentials(insecure.NewCredentials())
 	kubelet := testenv.Must(grpc.NewClient("unix://"+n.path(pluginapi.KubeletSocket), withoutTLS))
-	defer kubelet.Close()
 	request := &pluginapi.RegisterRequest{Version: pluginapi.Version, Endpoint: socket, ResourceName: "amd.com/gpu"}
 	_, err := pluginapi.NewRegistrationClient(kubelet).Register(t.Context(), request)
 	testenv.Check(t, err)
+	testenv.Check(t, kubelet.Close())
 }
 
 func (devicePlugin) GetDevicePluginOptions(context.Context, *pluginapi.Empty) (*pluginapi.DevicePluginOptions, error) {

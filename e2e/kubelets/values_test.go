@@ -65,7 +65,8 @@ func (c *cluster) awaitMetric(t *testing.T, node string, parts ...string) {
 func (c *cluster) testForbiddenValues(t *testing.T) {
 	args := append(c.installArgs("workloads.enabled=true"), "--kubeconfig", c.Kubeconfig, "--namespace", chartNamespace)
 	out, _ := exec.CommandContext(t.Context(), "helm", args...).CombinedOutput()
-	if !strings.Contains(string(out), "enforces Pod Security restricted, and privileged is needed for workloads.enabled") {
+	const want = "enforces Pod Security restricted, and privileged is needed for workloads.enabled"
+	if !strings.Contains(string(out), want) {
 		t.Errorf("helm said: %s", out)
 	}
 }

@@ -29,7 +29,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (dict) $selector (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
