@@ -71,7 +71,7 @@ manifests: {{ print "\n" $pods "\n---\n" $rights | toJson }}
 		values = append(values, s.values())
 	}
 	chart := t.TempDir() + "/chart"
-	testenv.Run(t, "cp", "-rL", testenv.Repo("deploy", "helm", "gpu-agent"), chart)
+	testenv.Run(t, "cp", "-r", testenv.Repo("deploy", "helm", "gpu-agent"), chart)
 	testenv.Check(t, os.WriteFile(chart+"/combinations.json", testenv.Must(json.Marshal(values)), 0o600))
 	specimen.Write(t, chart+"/templates/loop.yaml", loop)
 
