@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/procfs"
+	"github.com/gpu-agent/gpu-agent/internal/process"
 )
 
 // RemoveWhenUnused waits until the processes that outlived a command have ended, and removes the
@@ -55,9 +55,9 @@ func (f Folder) discardLogs() (anyOpen bool) {
 // isInAnEnvironment reports whether any process would pass the folder on to its children. A daemon
 // does so although it has closed its own log.
 func (f Folder) isInAnEnvironment() bool {
-	processes, _ := procfs.AllProcs()
-	return slices.ContainsFunc(processes, func(process procfs.Proc) bool {
-		env, _ := process.Environ() // that of another user is closed to us
+	processes, _ := process.All()
+	return slices.ContainsFunc(processes, func(other *process.Process) bool {
+		env, _ := other.Environ() // that of another user is closed to us
 		return slices.Contains(env, f.outputSetting())
 	})
 }

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,38 +27,53 @@ func (c credentials) inGroup(gid uint32) bool { return slices.Contains(c.groups,
 const fileSystemID = 3
 
 func (p *Process) credentials() (credentials, error) {
-	status, err := p.proc.NewStatus()
-	if err != nil {
-		return credentials{}, err
-	}
-	// Package procfs leaves out the line with the supplementary groups.
 	statusFile := filepath.Join(p.dir, "status")
 	text, err := os.ReadFile(statusFile)
 	if err != nil {
 		return credentials{}, err
 	}
-	groups, err := parseGroups(string(text))
+	user, err := parseCredentials(string(text))
 	if err != nil {
 		return credentials{}, fmt.Errorf("%s: %w", statusFile, err)
 	}
+	return user, nil
+}
+
+// parseCredentials reads the text of a status file.
+func parseCredentials(status string) (credentials, error) {
+	uids, uidErr := parseIDs(valueOf(status, "Uid"))
+	gids, gidErr := parseIDs(valueOf(status, "Gid"))
+	groups, groupsErr := parseIDs(valueOf(status, "Groups"))
+	capabilities, capabilitiesErr := strconv.ParseUint(valueOf(status, "CapEff"), 16, 64)
+	if err := errors.Join(uidErr, gidErr, groupsErr, capabilitiesErr); err != nil {
+		return credentials{}, err
+	}
+	if len(uids) <= fileSystemID || len(gids) <= fileSystemID {
+		return credentials{}, errors.New("it lacks the user or the group of the process")
+	}
 	return credentials{
-		uid:                  uint32(status.UIDs[fileSystemID]),
-		groups:               append(groups, uint32(status.GIDs[fileSystemID])),
-		overridesPermissions: status.CapEff&(1<<unix.CAP_DAC_OVERRIDE) != 0,
+		uid:                  uids[fileSystemID],
+		groups:               append(groups, gids[fileSystemID]),
+		overridesPermissions: capabilities&(1<<unix.CAP_DAC_OVERRIDE) != 0,
 	}, nil
 }
 
-// parseGroups returns the supplementary groups in the text of a status file.
-func parseGroups(status string) ([]uint32, error) {
-	_, rest, _ := strings.Cut(status, "\nGroups:")
+// valueOf returns the value of a key in a status file. The first line, which is the name that the
+// process chose for itself, is never taken for one.
+func valueOf(status, key string) string {
+	_, rest, _ := strings.Cut(status, "\n"+key+":")
 	line, _, _ := strings.Cut(rest, "\n")
-	var groups []uint32
-	for field := range strings.FieldsSeq(line) {
-		gid, err := strconv.ParseUint(field, 10, 32)
+	return strings.TrimSpace(line)
+}
+
+func parseIDs(list string) ([]uint32, error) {
+	var ids []uint32
+	for field := range strings.FieldsSeq(list) {
+		id, err := strconv.ParseUint(field, 10, 32)
 		if err != nil {
 			return nil, err
 		}
-		groups = append(groups, uint32(gid))
+		ids = append(ids, uint32(id))
 	}
-	return groups, nil
+	return ids, nil
 }

@@ -32,7 +32,7 @@ func (p *Process) Devices() (*Devices, error) {
 	if err != nil {
 		return nil, p.cannotInspect(err)
 	}
-	openFiles, err := p.proc.FileDescriptorTargets()
+	openFiles, err := p.openFiles()
 	if err != nil {
 		return nil, p.cannotInspect(err)
 	}

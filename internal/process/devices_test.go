@@ -104,14 +104,25 @@ func TestOurOwnCredentials(t *testing.T) {
 	}
 }
 
-func FuzzParseGroups(f *testing.F) {
-	f.Add("Name:\tx\nGroups:\t4 24 106 \nNStgid:\t9\n")
+func TestAStatusThatLacksALineIsNotTakenForRoot(t *testing.T) {
+	lines := []string{"Uid:\t1\t1\t1\t7", "Gid:\t1\t1\t1\t8", "CapEff:\t0000000000000000"}
+	whole := "Name:\tx\n" + strings.Join(lines, "\n")
+	testenv.Equal(t, "the user", testenv.Must(parseCredentials(whole)).uid, 7)
+	for _, line := range lines {
+		if _, err := parseCredentials(strings.Replace(whole, line, "", 1)); err == nil {
+			t.Errorf("it was accepted without %q", line)
+		}
+	}
+}
+
+func FuzzParseCredentials(f *testing.F) {
+	f.Add("Name:\tx\nUid:\t1 1 1 7\nGid:\t1 1 1 8\nGroups:\t4 24 106 \nNStgid:\t9\nCapEff:\t02\n")
 	f.Add("\nGroups:\t-1")
 	f.Fuzz(func(t *testing.T, status string) {
-		groups, err := parseGroups(status)
+		user, err := parseCredentials(status)
 		invented := func(gid uint32) bool { return !strings.Contains(status, strconv.FormatUint(uint64(gid), 10)) }
-		if err == nil && slices.ContainsFunc(groups, invented) {
-			t.Errorf("%v are not all in %q", groups, status)
+		if err == nil && slices.ContainsFunc(user.groups, invented) {
+			t.Errorf("%v are not all in %q", user.groups, status)
 		}
 	})
 }

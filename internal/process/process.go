@@ -1,4 +1,7 @@
 // Package process describes a running process through procfs, without attaching to it.
+//
+// It reads the few files by itself. The usual library links package net, and with it the C library,
+// which a program that only checks a folder can do without.
 package process
 
 import (
@@ -7,13 +10,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/prometheus/procfs"
 )
 
 // Process is a running process. Its files in procfs are described in proc_pid(5).
 type Process struct {
-	proc procfs.Proc
+	pid  int
 	dir  string // its folder in procfs
 	root string
 }
@@ -21,31 +22,39 @@ type Process struct {
 // Open finds a process on the system whose root folder is given, which is usually "/". The error
 // is fs.ErrNotExist if there is none.
 func Open(system string, pid int) (*Process, error) {
-	mount := filepath.Join(system, "proc")
-	procFS, err := procfs.NewFS(mount)
-	if err != nil {
+	dir := filepath.Join(system, "proc", strconv.Itoa(pid))
+	if _, err := os.Stat(dir); err != nil {
 		return nil, err
 	}
-	proc, err := procFS.Proc(pid)
-	if err != nil {
-		return nil, err
-	}
-	dir := filepath.Join(mount, strconv.Itoa(pid))
-	return &Process{proc: proc, dir: dir, root: filepath.Join(dir, "root")}, nil
+	return &Process{pid: pid, dir: dir, root: filepath.Join(dir, "root")}, nil
 }
 
 // Self finds this process.
 func Self(system string) (*Process, error) {
-	mount := filepath.Join(system, "proc")
-	procFS, err := procfs.NewFS(mount)
+	dir := filepath.Join(system, "proc", "self")
+	if _, err := os.Stat(dir); err != nil {
+		return nil, err
+	}
+	return &Process{pid: os.Getpid(), dir: dir, root: system}, nil
+}
+
+// All lists the processes of this system.
+func All() ([]*Process, error) {
+	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, err
 	}
-	proc, err := procFS.Self()
-	if err != nil {
-		return nil, err
+	var all []*Process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue // a file about the system
+		}
+		if found, err := Open("/", pid); err == nil { // or it has just ended
+			all = append(all, found)
+		}
 	}
-	return &Process{proc: proc, dir: filepath.Join(mount, "self"), root: system}, nil
+	return all, nil
 }
 
 // Root returns a path that leads to the process's root folder, even if that is in a container.
@@ -53,18 +62,18 @@ func (p *Process) Root() string { return p.root }
 
 // Environ returns the environment that the process was started with, as NAME=VALUE.
 func (p *Process) Environ() ([]string, error) {
-	env, err := p.proc.Environ()
+	text, err := os.ReadFile(filepath.Join(p.dir, "environ"))
 	if err != nil {
 		return nil, p.cannotInspect(err)
 	}
-	return env, nil
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 }), nil
 }
 
 // Libraries returns the files that the process has mapped as code, by their paths inside its root.
 // The value is empty, unless the file was deleted or replaced since. It is then a path at which
 // the mapped file can still be read.
 func (p *Process) Libraries() (map[string]string, error) {
-	mappings, err := p.proc.ProcMaps()
+	mappings, err := p.mappings()
 	if err != nil {
 		return nil, p.cannotInspect(err)
 	}
@@ -75,28 +84,18 @@ func (p *Process) Libraries() (map[string]string, error) {
 	}
 	libraries := map[string]string{}
 	for _, mapping := range mappings {
-		if !isCodeFromFile(mapping) {
+		if !mapping.isCodeFromFile() {
 			continue
 		}
-		name, deleted := strings.CutSuffix(mapping.Pathname, " (deleted)")
+		name, deleted := strings.CutSuffix(mapping.path, " (deleted)")
 		name = pathInside(chroot, name)
 		if !deleted {
 			libraries[name] = ""
-		} else if !isGeneratedCode(mapping) {
-			libraries[name] = fmt.Sprintf("%s/map_files/%x-%x", p.dir, mapping.StartAddr, mapping.EndAddr)
+		} else if !mapping.isGeneratedCode() {
+			libraries[name] = fmt.Sprintf("%s/map_files/%x-%x", p.dir, mapping.start, mapping.end)
 		}
 	}
 	return libraries, nil
-}
-
-func isCodeFromFile(mapping *procfs.ProcMap) bool {
-	return mapping.Perms.Execute && mapping.Inode != 0 && strings.HasPrefix(mapping.Pathname, "/")
-}
-
-// isGeneratedCode reports whether a deleted file is the memory of a just-in-time compiler, which
-// the kernel shows in the same way as a library that was removed.
-func isGeneratedCode(mapping *procfs.ProcMap) bool {
-	return mapping.Perms.Shared || strings.HasPrefix(mapping.Pathname, "/dev/zero")
 }
 
 // pathInside returns a path as a process sees it whose root is the given folder.
@@ -107,6 +106,22 @@ func pathInside(root, path string) string {
 	return path
 }
 
+// openFiles returns the paths of the files that the process has open.
+func (p *Process) openFiles() ([]string, error) {
+	dir := filepath.Join(p.dir, "fd")
+	descriptors, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, descriptor := range descriptors {
+		if path, err := os.Readlink(filepath.Join(dir, descriptor.Name())); err == nil { // or it was just closed
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
 func (p *Process) cannotInspect(err error) error {
-	return fmt.Errorf("cannot inspect process %d; run as its user or as root: %w", p.proc.PID, err)
+	return fmt.Errorf("cannot inspect process %d; run as its user or as root: %w", p.pid, err)
 }
