@@ -105,6 +105,8 @@ const (
 	CodeUnreadable = "unreadable"
 	// CodeLoadFailed says that ld.so did not load GPU software, and the files do not show why.
 	CodeLoadFailed = "load-failed"
+	// CodeVariableSetLate says that a process may have changed a variable after its runtime had read it.
+	CodeVariableSetLate = "variable-set-late"
 	// CodeCodeNotFound says that a package has libraries for a processor, and their GPU code was not found.
 	CodeCodeNotFound = "code-not-found"
 	// CodeMissingComponent says that no component has a name that was required.

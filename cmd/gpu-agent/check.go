@@ -2,21 +2,26 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	gpuagent "github.com/gpu-agent/gpu-agent"
 	"github.com/gpu-agent/gpu-agent/cmd/gpu-agent/view"
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
 type checkFlags struct {
 	questionFlags
-	pid     int
-	strict  bool
-	verbose bool
-	output  string
+	pid        int
+	caller     bool
+	importPath []string
+	logReport  bool
+	strict     bool
+	verbose    bool
+	output     string
 }
 
 func newCheckCommand(c *console) *cobra.Command {
@@ -41,6 +46,12 @@ Exit status: 0 loads or at-risk, 1 fails, 2 wrong call, 3 unknown, no-gpu-code o
 	f.addTo(flags)
 	flags.Var(&singleValue[int]{target: &f.pid, placeholder: "PID", parse: parsePID}, "pid",
 		"Judge a running process: its libraries, environment, root and device files.")
+	switchFlag(flags, &f.caller, "caller",
+		"Judge the process that starts this command, with the variables that it passes on.")
+	addImportFolder := func(folder string) { f.importPath = append(f.importPath, folder) }
+	repeatedFlag(flags, addImportFolder, "import-path", "DIR",
+		"For --caller: a folder of Python's sys.path, whose packages count too. Repeat it for more.")
+	switchFlag(flags, &f.logReport, "log-report", "With -o json, also write the report to standard error.")
 	switchFlag(flags, &f.strict, "strict", "Exit with 1 for at-risk too.")
 	shortSwitchFlag(flags, &f.verbose, "verbose", "v", "Show the components, the findings and the runtime's evidence.")
 	outputFlag(command, &f.output, "table, json or markdown.", formatTable, formatJSON, formatMarkdown)
@@ -48,14 +59,10 @@ Exit status: 0 loads or at-risk, 1 fails, 2 wrong call, 3 unknown, no-gpu-code o
 }
 
 func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) error {
-	fleet, options, err := f.question(c)
-	if err != nil {
+	if err := f.refuseContradictions(artifacts); err != nil {
 		return err
 	}
-	if f.pid != 0 {
-		options = append(options, gpuagent.WithProcess(f.pid))
-	}
-	judgements, err := fleet.Check(ctx, artifacts, options...)
+	judgements, err := f.judge(ctx, c, artifacts)
 	if err != nil {
 		return err
 	}
@@ -66,12 +73,46 @@ func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) er
 	return f.exitFor(judgements[0].Verdict)
 }
 
+func (f *checkFlags) refuseContradictions(artifacts []string) error {
+	switch {
+	case f.caller && (len(artifacts) > 0 || f.pid != 0 || f.source.root != ""):
+		return call.Wrong("--caller says what to judge: leave out ARTIFACT, --pid and --root")
+	case len(f.importPath) > 0 && !f.caller:
+		return call.Wrong("--import-path has no effect without --caller")
+	case f.logReport && f.output != formatJSON:
+		return call.Wrong("--log-report has no effect without -o json")
+	}
+	return nil
+}
+
+func (f *checkFlags) judge(ctx context.Context, c *console, artifacts []string) ([]question.Judgement, error) {
+	fleet, options, err := f.question(c)
+	if err != nil {
+		return nil, err
+	}
+	if f.pid != 0 {
+		options = append(options, gpuagent.WithProcess(f.pid))
+	}
+	if f.caller {
+		return fleet.CheckCaller(ctx, question.Caller{PID: os.Getppid(), ImportPath: f.importPath}, options...)
+	}
+	return fleet.Check(ctx, artifacts, options...)
+}
+
 // write shows the judgements, and with --cluster the health of the nodes.
 func (f *checkFlags) write(c *console, judgements []question.Judgement) error {
-	health := f.machines.health
-	if f.output == formatJSON {
-		return view.WriteCheckJSON(c.out, judgements, health)
+	if f.output != formatJSON {
+		return c.show(f.report(judgements), f.output)
 	}
+	err := view.WriteCheckJSON(c.out, judgements, f.machines.health)
+	if err != nil || !f.logReport {
+		return err
+	}
+	return f.report(judgements).WriteText(c.log)
+}
+
+func (f *checkFlags) report(judgements []question.Judgement) *view.Document {
+	health := f.machines.health
 	layOut := view.Check
 	if f.verbose {
 		layOut = view.CheckVerbose
@@ -80,7 +121,7 @@ func (f *checkFlags) write(c *console, judgements []question.Judgement) error {
 	if health != nil {
 		document.ClusterHealth(health, f.verbose)
 	}
-	return c.show(document, f.output)
+	return document
 }
 
 func (f *checkFlags) exitFor(verdict compat.Verdict) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
-// linkerVariables decide which libraries ld.so loads.
-var linkerVariables = []string{"LD_LIBRARY_PATH", "LD_PRELOAD"}
+// LinkerVariables decide which libraries ld.so loads.
+var LinkerVariables = []string{"LD_LIBRARY_PATH", "LD_PRELOAD"}
 
 // parseEnv reads the variables of a workload. Each list holds one NAME=VALUE or several.
 func parseEnv(lists []string) (map[string]string, error) {
@@ -102,7 +102,7 @@ func parseSetting(setting string) (name, value string, err error) {
 
 // isRead reports whether a variable bears on a verdict.
 func isRead(name string) bool {
-	return software.IsGPUVariable(name) || slices.Contains(linkerVariables, name)
+	return software.IsGPUVariable(name) || slices.Contains(LinkerVariables, name)
 }
 
 // mostTypos is how many wrong letters a name may have and still be taken for a slip of the hand.
@@ -118,7 +118,7 @@ func checkSpelling(name string) error {
 	if isRead(upper) {
 		return Wrong("%s %s: the runtime reads only %s, in capitals", phrase.Variable, name, upper)
 	}
-	for _, known := range slices.Concat(software.VariableNames(), linkerVariables) {
+	for _, known := range slices.Concat(software.VariableNames(), LinkerVariables) {
 		if levenshtein.ComputeDistance(upper, known) <= mostTypos {
 			return Wrong("%s %s: the runtime does not read that; did you mean %s?", phrase.Variable, name, known)
 		}

@@ -116,7 +116,7 @@ func (in *inspection) resolveArchives(archives []archive) map[string]string {
 	}
 
 	scope.Folders = in.layOver(files, withOnePython(archives), scope.NotInstalled)
-	walk := in.walkOptions()
+	walk := in.opts.walkOptions()
 	walk.SkipDisk = true
 	scope.Found = files.Walk(scope.Folders, walk)
 	return in.resolve(files, inherited, scope)

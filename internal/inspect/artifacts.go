@@ -184,8 +184,8 @@ func (in *inspection) sortFile(name string, file *overlay.Node, sorted *artifact
 }
 
 // walkOptions reads every file for a deep read, whatever its name.
-func (in *inspection) walkOptions() overlay.WalkOptions {
-	if in.opts.Deep {
+func (o *Options) walkOptions() overlay.WalkOptions {
+	if o.Deep {
 		return overlay.WalkOptions{Accept: func(string) bool { return true }}
 	}
 	return overlay.WalkOptions{}
@@ -194,7 +194,7 @@ func (in *inspection) walkOptions() overlay.WalkOptions {
 func (in *inspection) resolveOnDisk(folders, files []*overlay.Node) {
 	in.resolve(in.host, in.opts.Inherited, inventory.Scope{
 		Folders:    folders,
-		Found:      in.host.Walk(folders, in.walkOptions()),
+		Found:      in.host.Walk(folders, in.opts.walkOptions()),
 		Named:      files,
 		System:     in.hasSystem(),
 		WorkingDir: in.opts.workingDir(in.host),
@@ -215,7 +215,7 @@ func (in *inspection) resolveSystem(root *overlay.Node) {
 	folders := []*overlay.Node{files.Root}
 	in.resolve(files, in.opts.Inherited, inventory.Scope{
 		Folders: folders,
-		Found:   files.Walk(folders, in.walkOptions()),
+		Found:   files.Walk(folders, in.opts.walkOptions()),
 		System:  true,
 	})
 }

@@ -24,8 +24,47 @@ func (r *Reader) Mapped(ctx context.Context, opts Options, libraries map[string]
 	}
 	defer disk.Close()
 	files := overlay.New(disk)
-	scope := inventory.Scope{System: true, Mapped: []*overlay.Node{}}
 	stack := &software.Stack{}
+	scope := inventory.Scope{System: true, Mapped: mappedFiles(files, libraries, stack)}
+	resolveProcess(files, scope, &opts, stack)
+	return stack, ctx.Err()
+}
+
+// Interpreter reads a running Python that has our root and working directory: the libraries that it
+// has mapped, given as for Mapped, and all that it can still import from the folders of its sys.path.
+func (r *Reader) Interpreter(
+	ctx context.Context, opts Options, libraries map[string]string, importPath []string,
+) (*software.Stack, error) {
+	disk, err := r.openDisk(ctx, "", &opts)
+	if err != nil {
+		return nil, err
+	}
+	defer disk.Close()
+	files := overlay.New(disk)
+	stack := &software.Stack{}
+	scope := inventory.Scope{
+		System:     true,
+		WorkingDir: opts.workingDir(files),
+		Resident:   mappedFiles(files, libraries, stack),
+	}
+	imports := importFinder{files: files, walk: opts.walkOptions(), scope: &scope, stack: stack}
+	imports.addAll(importPath)
+	resolveProcess(files, scope, &opts, stack)
+	return stack, ctx.Err()
+}
+
+// resolveProcess completes the stack of a process.
+func resolveProcess(files *overlay.FS, scope inventory.Scope, opts *Options, stack *software.Stack) {
+	// A process loads nothing from the packages that lie among its files.
+	resolved, _ := inventory.Resolve(files, scope, opts.inventory(opts.Inherited))
+	stack.Env = resolved.Env
+	inventory.Merge(stack, resolved)
+	inventory.Finish(stack, opts.Require)
+}
+
+// mappedFiles returns the files of a process, and never nil. It accounts in the stack for those that are lost.
+func mappedFiles(files *overlay.FS, libraries map[string]string, stack *software.Stack) []*overlay.Node {
+	mapped := []*overlay.Node{}
 	for _, name := range slices.Sorted(maps.Keys(libraries)) {
 		file, err := mappedFile(files, name, libraries[name])
 		switch {
@@ -34,14 +73,10 @@ func (r *Reader) Mapped(ctx context.Context, opts Options, libraries map[string]
 		case err != nil:
 			stack.Problems = append(stack.Problems, inventory.Unreadable(name, err))
 		default:
-			scope.Mapped = append(scope.Mapped, file)
+			mapped = append(mapped, file)
 		}
 	}
-	resolved, _ := inventory.Resolve(files, scope, opts.inventory(opts.Inherited))
-	stack.Env = resolved.Env
-	inventory.Merge(stack, resolved)
-	inventory.Finish(stack, opts.Require)
-	return stack, ctx.Err()
+	return mapped
 }
 
 // errSystemUpdated excuses a file. Only root may read one that was replaced, and after any update those

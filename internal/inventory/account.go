@@ -45,11 +45,11 @@ type accountant struct {
 func (a *accountant) account() {
 	a.seen = map[*node]int{}
 	a.places = &places{fs: a.fs, onlyMembers: a.scope.NotInstalled, installations: map[*node]bool{}}
-	a.fs.Read(slices.Concat(a.scope.Named, a.scope.Mapped))
+	a.fs.Read(slices.Concat(a.scope.Named, a.scope.Mapped, a.scope.Resident))
 	for _, file := range a.scope.Named {
 		a.accountNamed(file)
 	}
-	for _, file := range a.scope.Mapped {
+	for _, file := range slices.Concat(a.scope.Mapped, a.scope.Resident) {
 		a.take(file.Name, file)
 	}
 	for _, found := range a.scope.Found {

@@ -50,6 +50,7 @@ func newBuilder(files *overlay.FS, scope *Scope, opts *Options, ledger *ledger, 
 		System:     scope.System,
 		Artifact:   scope.Folders,
 		WorkingDir: scope.WorkingDir,
+		Resident:   scope.Resident,
 		Launcher: ldso.Launcher{
 			LibraryPath: scope.libraryPath,
 			Folders:     launcher.folders,
@@ -95,7 +96,7 @@ func (b *builder) build() {
 		if b.reached[file] || !b.isJudged(file) {
 			continue
 		}
-		perTarget := b.fs.Facts(file).HasCode() && !b.named[file] && b.scope.Mapped == nil &&
+		perTarget := b.fs.Facts(file).HasCode() && !b.named[file] && !b.isMapped(file) &&
 			facts.ProcessorIn(file.Name) != ""
 		if perTarget {
 			b.reached[file] = true
@@ -131,6 +132,11 @@ func (b *builder) loadersFirst(libraries []ldso.Location) []ldso.Location {
 		}
 	}
 	return append(loaders, loaded...)
+}
+
+// isMapped reports whether a running process is known to have a file.
+func (b *builder) isMapped(file *node) bool {
+	return b.scope.Mapped != nil || b.linker.IsResident(file)
 }
 
 // load returns the process in which a program or library runs.
@@ -171,7 +177,7 @@ func (b *builder) isJudged(file *node) bool {
 
 // whyNotChosen returns why a file is an alternative to the one that would be opened, or "".
 func (b *builder) whyNotChosen(file *node) string {
-	if b.needed[file] || b.scope.Mapped != nil {
+	if b.needed[file] || b.isMapped(file) {
 		return ""
 	}
 	return b.alternatives.whyNotChosen(file)
@@ -228,7 +234,7 @@ func (b *builder) markWithDependencies(p *ldso.Process, library *ldso.Library) {
 
 func (b *builder) markLinkedExtras() {
 	for loaded, c := range b.added {
-		c.Linked = c.Optional && (b.needed[loaded.file] || b.scope.Mapped != nil)
+		c.Linked = c.Optional && (b.needed[loaded.file] || b.isMapped(loaded.file))
 	}
 }
 
@@ -246,7 +252,7 @@ func (b *builder) addLibrary(p *ldso.Process, library *ldso.Library) *software.C
 	file := library.File
 	read := b.fs.Facts(file)
 	code := b.ledger.read(file.Name, file)
-	if read.Dynamic() == nil && facts.Damage(file.Name, read) == nil && b.scope.Mapped == nil {
+	if read.Dynamic() == nil && facts.Damage(file.Name, read) == nil && !b.isMapped(file) {
 		b.ledger.unreadable(file, facts.ErrNotLibrary)
 	}
 	if code == nil {

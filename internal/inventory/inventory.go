@@ -24,6 +24,9 @@ type Scope struct {
 	Found   []overlay.Found // in those folders
 	Named   []*node         // files that the user gave by name
 	Mapped  []*node         // all the libraries of a running process, so that none is sought
+	// Resident is what a process has mapped that may yet open the rest of the scope. ld.so has accepted
+	// those files, and gives them to whatever asks for their sonames.
+	Resident []*node
 
 	// System says that the root is the system that the software will run on.
 	System bool

@@ -96,7 +96,9 @@ func (j *linkJudge) faultsOf(p *process) []linkFault {
 	if j.sure {
 		found = slices.Concat(found, j.executableStacks(p), j.undefinedSymbols(p))
 	}
-	found = slices.DeleteFunc(found, func(fault linkFault) bool { return j.isReplaced(fault.in) })
+	found = slices.DeleteFunc(found, func(fault linkFault) bool {
+		return j.isReplaced(fault.in) || j.isMapped(fault.in.File)
+	})
 	return slices.Concat(j.beyondNamedRuntime(p), faults, found)
 }
 

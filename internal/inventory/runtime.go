@@ -138,8 +138,13 @@ func (f *runtimeFinder) near(file *node) *software.Runtime {
 	return runtime
 }
 
-// hipNear looks for HIP ever further from a file.
+// hipNear looks for HIP ever further from a file, unless the process has one already.
 func (f *runtimeFinder) hipNear(file *node) *node {
+	for _, resident := range f.scope.Resident {
+		if isHIPName(resident.Name) {
+			return resident
+		}
+	}
 	if hip := f.hipIn(append([]*node{file.Parent}, f.launcher.sdkLibraryFolders(file.Parent)...)...); hip != nil {
 		return hip
 	}

@@ -20,7 +20,9 @@ type Options struct {
 	Artifact []*overlay.Node
 	// WorkingDir is what a relative entry of LD_LIBRARY_PATH starts from, or nil if that is not known.
 	WorkingDir *overlay.Node
-	Launcher   Launcher
+	// Resident is what the process has mapped already.
+	Resident []*overlay.Node
+	Launcher Launcher
 }
 
 // Launcher is what a script or an interpreter does to ld.so's search. Each part may be nil.
@@ -38,6 +40,7 @@ type Linker struct {
 	fs          *overlay.FS
 	opts        Options
 	system      *System
+	resident    residents
 	searchPaths map[searchPathKey][]*overlay.Node
 	satisfied   map[binding][]definer
 }
@@ -46,6 +49,7 @@ type Linker struct {
 func NewLinker(files *overlay.FS, opts Options) *Linker {
 	return &Linker{
 		fs: files, opts: opts, system: NewSystem(files),
+		resident:    newResidents(files, opts.Resident),
 		searchPaths: map[searchPathKey][]*overlay.Node{},
 		satisfied:   map[binding][]definer{},
 	}
@@ -185,6 +189,9 @@ func (l *Linker) loadNeeded(p *Process, by *Library, names []string) {
 			continue
 		}
 		s := l.search(name, by)
+		if s.found.File == nil && l.IsResident(by.File) {
+			continue // it got the library in some way, or it would not be mapped
+		}
 		if s.found.File == nil {
 			p.Missing = append(p.Missing, Missing{Name: name, By: by, BrokenLink: s.brokenLink})
 			continue

@@ -60,7 +60,21 @@ func (l *Linker) Find(name string, by *Library) Location {
 	return l.search(name, by).found
 }
 
+// search finds a library. One that is mapped under the name wins, whatever lies in the folders.
 func (l *Linker) search(name string, by *Library) *search {
+	s := l.searchFolders(name, by)
+	resident := l.resident.bySoname[name]
+	if resident == nil {
+		return s
+	}
+	// Only the search can tell the $ORIGIN of a library that was reached through a link.
+	if s.found.File == resident {
+		return &search{found: s.found}
+	}
+	return &search{found: At(resident)}
+}
+
+func (l *Linker) searchFolders(name string, by *Library) *search {
 	s := &search{fs: l.fs, system: l.system, machine: by.Dynamic.Machine}
 	if strings.Contains(name, "/") {
 		s.at(l.searchPath(by.Origin, path.Dir(name)), path.Base(name))

@@ -57,14 +57,15 @@ func (d *Devices) Render(node string) error {
 	if err := d.access(name); err != nil {
 		return err
 	}
-	if d.runtimeHasStarted() {
+	if d.RuntimeHasStarted() {
 		// The runtime opens every render node that it may, so the device cgroup denies this one.
 		return fmt.Errorf("the runtime did not open %s: %w", name, fs.ErrNotExist)
 	}
 	return nil
 }
 
-func (d *Devices) runtimeHasStarted() bool {
+// RuntimeHasStarted reports whether the process has opened the devices, as the GPU runtime does at its start.
+func (d *Devices) RuntimeHasStarted() bool {
 	isRenderNode := func(file string) bool { return strings.HasPrefix(file, renderPrefix) }
 	return slices.Contains(d.openFiles, kfdDevice) && slices.ContainsFunc(d.openFiles, isRenderNode)
 }
