@@ -36,6 +36,7 @@ func TestRelease(t *testing.T) {
 
 	t.Run("image", func(t *testing.T) { testImage(t, released("*.oci.tar")) })
 	t.Run("arm64", func(t *testing.T) { testARM64(t, released("*-amd64"), released("*-arm64")) })
+	t.Run("wheels", func(t *testing.T) { testReleasedWheels(t, dist) })
 	t.Run("rpm", func(t *testing.T) { testRPM(t, released("*x86_64.rpm")) })
 	t.Run("systemd", func(t *testing.T) { testUnit(t, released("*amd64.deb")) })
 }

@@ -13,13 +13,16 @@ import (
 // buildHIPStub returns a library with the name of HIP 6.3, and enough of it for a GPU library to be loaded.
 func buildHIPStub(t *testing.T) string {
 	const source = `
+		void hipLaunchKernel() {}
+		void __hipPopCallConfiguration() {}
 		void __hipRegisterFatBinary() {}
 		void __hipRegisterFunction() {}
 		void __hipRegisterVar() {}
 		void __hipUnregisterFatBinary() {}`
 	dir := t.TempDir()
 	library := dir + "/libamdhip64.so.6.3.42134"
-	testenv.Run(t, "gcc", "-shared", "-o", library, specimen.Write(t, dir+"/hip.c", source))
+	testenv.Run(t, "gcc", "-shared", "-Wl,-soname,libamdhip64.so.6", "-o", library,
+		specimen.Write(t, dir+"/hip.c", source))
 	return library
 }
 
