@@ -163,6 +163,7 @@ func (t *softwareTask) beginPass(ctx context.Context) {
 		defer endTurn()
 		began := time.Now()
 		found := t.read(ctx)
+		dropListings(found.stacks)
 		t.ended <- pass{inventory: found, began: began, watches: t.reader.EndPass()}
 		signal(t.signals)
 	}()
@@ -185,6 +186,16 @@ func (t *softwareTask) read(ctx context.Context) inventory {
 		stacks = append(stacks, t.unknownStacks(nil, err)...)
 	}
 	return inventory{stacks: stacks, err: err}
+}
+
+// dropListings frees the lists of files, which are a fifth of the daemon's heap. They are for the command
+// scan. The judge looks at one only to say why a stack has no components.
+func dropListings(stacks []*software.Stack) {
+	for _, stack := range stacks {
+		if len(stack.Components) > 0 {
+			stack.Files = nil
+		}
+	}
 }
 
 // endPass hands a result to the loop, and sets when the next pass is due.
