@@ -4,12 +4,17 @@
 //
 //  1. Get a machine: this one with [Discover], a recorded one with [ReadMachine], or an imagined
 //     one with [ParseMachine].
-//  2. Get a stack of software with [Inspect] or [Installed].
+//  2. Read the software with [Inspect]. The result is a stack: the files with GPU code, the
+//     libraries that they need, and the runtime that would load them.
 //  3. Judge the one on the other with [Check].
 //
-// A [Fleet] takes all three for any number of machines, as the command gpu-agent does.
+// Wheels, packages and images are read only with the option of package
+// [github.com/gpu-agent/gpu-agent/archives].
 //
-// Wheels, packages and images are read only with the option of package archives.
+// Nothing here opens a GPU device or runs the software. All functions are safe for concurrent use.
 //
-// Nothing here opens a GPU device or runs the software. The API is not stable yet.
+// # Stability
+//
+// This package is stable. Its results have types of other packages, of which only a part is stable.
+// In the module, api/stable.txt lists every stable name, and docs/go.md says what may still be added.
 package gpuagent

@@ -27,3 +27,15 @@ func TestBeingStoppedIsNoWrongCall(t *testing.T) {
 		t.Errorf("got %#v, want context.Canceled", err)
 	}
 }
+
+func TestVariablesAreTakenAsTheyAre(t *testing.T) {
+	paths := []string{specimen.Sample("libplain22.so")}
+	variables := WithEnv("HSA_XNACK=0", "HSA_XNACK=1", "NOTE=a,HSA_XNACK=0", "HSA_XNAK=2")
+	stack := testenv.Must(Inspect(t.Context(), paths, ForAnotherMachine(), Option{}, variables))
+	want := map[string]string{"HSA_XNACK": "1", "NOTE": "a,HSA_XNACK=0", "HSA_XNAK": "2"}
+	testenv.Equal(t, "the environment", stack.Env, want)
+
+	if _, err := Inspect(t.Context(), paths, WithEnv("HSA_XNACK")); !errors.Is(err, ErrInvalidArgument) {
+		t.Errorf("a name without a value gives %v, want ErrInvalidArgument", err)
+	}
+}

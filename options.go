@@ -54,7 +54,8 @@ func WithOptional(names ...string) Option {
 }
 
 // WithProcess asks about a running process in place of this one. [Discover] then honours that
-// process's access to the devices, and [Inspect] reads what it has loaded.
+// process's access to the devices, and [Inspect] reads what it has loaded. Its environment is the one
+// that it was started with: give later changes with [WithEnv].
 func WithProcess(pid int) Option {
 	return call.NewOption(func(s *call.Settings) { s.PID = &pid })
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"go/ast"
 	"go/token"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -64,9 +65,14 @@ func TestNoOtherMessageIsTakenForAPhrase(t *testing.T) {
 }
 
 // linkedFiles returns our source files that a program links if it imports the root package and archives.
+// It lists their folders by itself, so that the go command does not reuse a result once a file is added.
 func linkedFiles(t *testing.T) []string {
-	const eachFile = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	return goLines(t, "..", "list", "-deps", "-f", eachFile, ".", "./archives")
+	const ourFolders = `{{if and .Module .Module.Main}}{{.Dir}}{{end}}`
+	var files []string
+	for _, folder := range goLines(t, "..", "list", "-deps", "-f", ourFolders, ".", "./archives") {
+		files = append(files, testenv.Must(filepath.Glob(filepath.Join(folder, "*.go")))...)
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") })
 }
 
 // stringsIn returns the string literals of a source file.

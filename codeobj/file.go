@@ -1,4 +1,6 @@
 // Package codeobj describes the AMD GPU code in a file as plain data. Package parse reads it.
+//
+// This package is not stable: it may change in any release. The module's api/stable.txt lists what is.
 package codeobj
 
 import (

@@ -2,6 +2,8 @@
 // offers, which code it selects for each, and whether it accepts that code. It does no I/O, and is
 // safe for concurrent use.
 //
+// Only the names that the module's api/stable.txt lists are stable. The others may change in any release.
+//
 // # The runtime
 //
 // The runtime has three layers. ROCr finds the GPUs through KFD, the kernel's compute driver, and

@@ -14,13 +14,13 @@ type Verdict string
 
 // The verdicts. Only a GPU or a component can be Masked.
 const (
-	Loads     Verdict = "loads"
-	AtRisk    Verdict = "at-risk"
-	Fails     Verdict = "fails"
-	Unknown   Verdict = "unknown"
-	NoGPUCode Verdict = "no-gpu-code"
-	NoGPU     Verdict = "no-gpu"
-	Masked    Verdict = "masked"
+	Loads     Verdict = "loads"       // the runtime would find code for the GPU, and accept it
+	AtRisk    Verdict = "at-risk"     // it loads, and something is known to go wrong afterwards
+	Fails     Verdict = "fails"       // it does not load, or the GPU cannot run what does
+	Unknown   Verdict = "unknown"     // something that could change the answer is unread or not known
+	NoGPUCode Verdict = "no-gpu-code" // the software holds nothing to judge
+	NoGPU     Verdict = "no-gpu"      // the machine has no AMD GPU to judge it on
+	Masked    Verdict = "masked"      // the workload does not see the GPU, so it does not count
 )
 
 // severity lists the verdicts from best to worst.
@@ -42,11 +42,11 @@ type Match string
 
 // The matches, strongest first.
 const (
-	Exact    Match = "exact"
-	Generic  Match = "generic"
-	Stepping Match = "stepping"
-	SPIRV    Match = "spirv"
-	None     Match = "none"
+	Exact    Match = "exact"    // it is built for the GPU's processor
+	Generic  Match = "generic"  // it is built for a family that has the processor
+	Stepping Match = "stepping" // it is built for a related processor, which a patched runtime accepts
+	SPIRV    Match = "spirv"    // it is portable, and compiled when it is loaded
+	None     Match = "none"     // no code reaches the GPU
 )
 
 // strength lists the matches from strongest to weakest. The empty one is that of no code at all yet.

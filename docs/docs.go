@@ -1,4 +1,6 @@
 // Package docs holds the pages of the manual that the program shows by itself.
+//
+// This package is not stable: it may change in any release. The module's api/stable.txt lists what is.
 package docs
 
 import _ "embed" // for the pages

@@ -1,5 +1,7 @@
 // Package exporter publishes one immutable State: as labels on a Node or in an NFD feature file,
 // as Prometheus metrics, and as a status page.
+//
+// This package is not stable: it may change in any release. The module's api/stable.txt lists what is.
 package exporter
 
 import (

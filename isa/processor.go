@@ -1,5 +1,7 @@
 // Package isa describes AMD GPU processors: their names, versions, generic families and traits,
 // and the target ids and triples that name them. It holds tables and parsing, and does no I/O.
+//
+// Only the names that the module's api/stable.txt lists are stable. The others may change in any release.
 package isa
 
 import (

@@ -5,6 +5,8 @@
 //
 // Every function takes the machine's root, such as os.DirFS("/"). The kernel's side is in
 // drivers/gpu/drm/amd/amdkfd/kfd_topology.c and kfd_process.c.
+//
+// This package is not stable: it may change in any release. The module's api/stable.txt lists what is.
 package kfd
 
 import (

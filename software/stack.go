@@ -1,5 +1,7 @@
 // Package software describes software as plain data: stacks of components, the GPU code that they
 // hold, and the runtimes that load them. It does no I/O.
+//
+// Only the names that the module's api/stable.txt lists are stable. The others may change in any release.
 package software
 
 import (

@@ -6,6 +6,8 @@
 // what each KFD node says, and then accounts for the cards that are left.
 //
 // It reads sysfs only, and nothing there that wakes a sleeping GPU.
+//
+// Only the names that the module's api/stable.txt lists are stable. The others may change in any release.
 package topology
 
 import (
