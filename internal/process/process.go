@@ -60,13 +60,16 @@ func All() ([]*Process, error) {
 // Root returns a path that leads to the process's root folder, even if that is in a container.
 func (p *Process) Root() string { return p.root }
 
-// Environ returns the environment that the process was started with, as NAME=VALUE.
+// Environ returns the environment that the process was started with, as NAME=VALUE. If the process
+// has written zeros over it, there are empty entries.
 func (p *Process) Environ() ([]string, error) {
 	text, err := os.ReadFile(filepath.Join(p.dir, "environ"))
 	if err != nil {
 		return nil, p.cannotInspect(err)
 	}
-	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 }), nil
+	// Each entry ends with a zero byte, so what follows the last is no entry.
+	entries := strings.Split(string(text), "\x00")
+	return entries[:len(entries)-1], nil
 }
 
 // Libraries returns the files that the process has mapped as code, by their paths inside its root.

@@ -49,3 +49,10 @@ func TestAProcessThatIsNotThere(t *testing.T) {
 		t.Errorf("got %v, want fs.ErrNotExist", err)
 	}
 }
+
+func TestAnEnvironmentThatWasOverwrittenHasEmptyEntries(t *testing.T) {
+	system := t.TempDir()
+	env := []string{"worker", "", "", "A=1"}
+	processtest.Process{Env: env}.WriteTo(t, system)
+	testenv.Equal(t, "environment", testenv.Must(testenv.Must(Open(system, processtest.PID)).Environ()), env)
+}

@@ -16,7 +16,8 @@ import (
 func TestNowhereIsNotSaidWhereItIsUnknown(t *testing.T) {
 	// ROCm 6.4 takes code for a generic target and 6.0 does not, and this runtime may be either.
 	library := specimen.Write(t, t.TempDir()+"/libk.so", specimen.Lib("", "gfx11-generic"))
-	stack := testenv.Must(gpuagent.Inspect(t.Context(), []string{library}, gpuagent.ForAnotherMachine(), gpuagent.WithRuntime("6.4")))
+	stack := testenv.Must(gpuagent.Inspect(t.Context(), []string{library},
+		gpuagent.ForAnotherMachine(), gpuagent.WithRuntime("6.4")))
 	either := software.Span{From: 600, To: 604}
 	stack.Components[0].Runtime = &software.Runtime{HIP: either, ROCr: either, Comgr: either}
 	machines := func(gpus string) []*compat.Machine { return []*compat.Machine{testenv.Must(steps.ParseMachine(gpus))} }
