@@ -22,8 +22,8 @@ const (
 // slurm is a controller and its nodes. It holds the folder above each node's /sys.
 type slurm map[string]string
 
-// TestSlurmPage runs docs/slurm.md, whose commands it takes from the page.
-func TestSlurmPage(t *testing.T) {
+// TestSlurmPageInSandbox runs docs/slurm.md, whose commands it takes from the page.
+func TestSlurmPageInSandbox(t *testing.T) {
 	build := func(t *testing.T, work string) {
 		packages := filepath.Join(testenv.Must(os.UserCacheDir()), "gpu-agent", "slurm") // from .ci/setup
 		testenv.Run(t, "cp", "-r", packages, testenv.Program(t), work)

@@ -23,8 +23,8 @@ const (
 	podSecurityLabel = "pod-security.kubernetes.io/enforce"
 )
 
-// TestChartOnKubelets holds all the tests that need the cluster, so that it starts once.
-func TestChartOnKubelets(t *testing.T) {
+// TestChartInSandbox holds all the tests that need the cluster, so that it starts once.
+func TestChartInSandbox(t *testing.T) {
 	testenv.InSandbox(t, buildImage, testChart)
 }
 

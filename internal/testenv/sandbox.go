@@ -38,7 +38,13 @@ func sandbox(t *testing.T, work string, command ...string) (*exec.Cmd, io.Closer
 // InSandbox runs a test in a throw-away copy of the system, which tools/cluster/sandbox.sh makes. First,
 // build puts what the test needs into a folder. Then the calling test is started again inside the
 // sandbox, where test gets that folder. It needs root and cgroup v1.
+//
+// The test must have "Sandbox" in its name, so that "go test -skip Sandbox" runs on other machines.
 func InSandbox(t *testing.T, build, test func(t *testing.T, work string)) {
+	function, _, _ := strings.Cut(t.Name(), "/")
+	if !strings.Contains(function, "Sandbox") {
+		t.Fatalf(`%s needs the sandbox, so it must have "Sandbox" in its name`, function)
+	}
 	Integration(t)
 	work := os.Getenv(workVariable)
 	if work != "" {
