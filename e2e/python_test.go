@@ -36,6 +36,7 @@ func TestPython(t *testing.T) {
 	t.Run("uv and the system's Python", p.testWithUV)
 	t.Run("other places", p.testOtherPlaces)
 	t.Run("a machine with a GPU", p.testOnAMachine)
+	t.Run("a changed user", p.testChangedUser)
 	t.Run("a real package", p.testRealPackage)
 	t.Run("a real runtime", p.testRealRuntime)
 }
@@ -189,12 +190,22 @@ print(gpu_agent.check())`
 		"os.execv(sys.executable, [sys.executable, '-c', '''" + late + "'''])"
 	mustContain(t, run("needs-hip", restart), "loads unknown: ", "changed HIP_VISIBLE_DEVICES", "[variable-set-late]")
 	mustContain(t, run("needs-hip", late), "loads loads: ")
+
+	testenv.Check(t, os.Chmod(root+"/sys/class/kfd/kfd/topology/nodes", 0o700))
+	mustContain(t, run("none", "import gpu_agent; gpu_agent.gpus()"), "Error: ", "the list may be incomplete")
+}
+
+func (p pythonTests) testChangedUser(t *testing.T) {
+	const script = "import gpu_agent, os; os.setuid(65534); gpu_agent.check(gpu='gfx90a')"
+	out, _ := try(t, p.newVenv(t)+"/bin/python", "-c", script)
+	mustContain(t, out, "Error: ", "cannot inspect process")
 }
 
 // testRealPackage installs bitsandbytes on this system, which has no ROCm, and never imports it.
 func (p pythonTests) testRealPackage(t *testing.T) {
 	venv := p.newVenv(t)
-	testenv.Run(t, "uv", "pip", "install", "--no-index", "--no-deps", "--python", venv, testenv.Wheel(t, "bitsandbytes"))
+	wheel := testenv.Wheel(t, "bitsandbytes")
+	testenv.Run(t, "uv", "pip", "install", "--no-index", "--no-deps", "--python", venv, wheel)
 	out, _ := try(t, venv+"/bin/python", "-c", "import gpu_agent; gpu_agent.check(gpu='gfx900').require()")
 	mustContain(t, unwrap(out), "VerdictError: fails: bitsandbytes", "libhipblas.so", "the GPU needs gfx900")
 }

@@ -98,7 +98,8 @@ func record(name string, members []member) member {
 	var data []byte
 	for _, m := range members {
 		hash := sha256.Sum256(m.data)
-		data = fmt.Appendf(data, "%s,sha256=%s,%d\n", m.name, base64.RawURLEncoding.EncodeToString(hash[:]), len(m.data))
+		encoded := base64.RawURLEncoding.EncodeToString(hash[:])
+		data = fmt.Appendf(data, "%s,sha256=%s,%d\n", m.name, encoded, len(m.data))
 	}
 	data = fmt.Appendf(data, "%s,,\n", name)
 	return member{name: name, mode: plainMode, data: data}
