@@ -62,6 +62,7 @@ func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) er
 	if err := f.refuseContradictions(artifacts); err != nil {
 		return err
 	}
+	c.forProgram = f.logReport
 	judgements, err := f.judge(ctx, c, artifacts)
 	if err != nil {
 		return err
@@ -108,7 +109,7 @@ func (f *checkFlags) write(c *console, judgements []question.Judgement) error {
 	if err != nil || !f.logReport {
 		return err
 	}
-	return f.report(judgements).WriteText(c.log)
+	return f.report(judgements).ForProgram().WriteText(c.log)
 }
 
 func (f *checkFlags) report(judgements []question.Judgement) *view.Document {

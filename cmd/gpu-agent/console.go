@@ -15,7 +15,9 @@ import (
 
 // console is where a command writes: results to out, and all else to log.
 type console struct {
-	out, log      io.Writer
+	out, log io.Writer
+	// forProgram says that a program passes the log on to its users, so that messages name no flag.
+	forProgram    bool
 	showsProgress bool
 	meter         view.Meter
 }
@@ -30,7 +32,10 @@ func (c *console) show(document *view.Document, format string) error {
 
 // warn writes a message of one or more lines to the log. It may quote an argument that holds a password.
 func (c *console) warn(message string) {
-	for line := range strings.Lines(address.Scrub(flaghint.Add(message))) {
+	if !c.forProgram {
+		message = flaghint.Add(message)
+	}
+	for line := range strings.Lines(address.Scrub(message)) {
 		fmt.Fprintln(c.log, "gpu-agent:", view.Safe(strings.TrimSuffix(line, "\n")))
 	}
 }

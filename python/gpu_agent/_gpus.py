@@ -36,7 +36,8 @@ def gpus() -> list[GPU]:
     Raises:
         Error: Something could not be read, so that a GPU may be missing.
     """
-    data, log = run("list")
+    data, _log = run("list")
     if data.get("errors"):
-        raise Error(log or str(data["errors"]))
+        causes = "; ".join(error["message"] for error in data["errors"])
+        raise Error(f"the list may be incomplete: {causes}")
     return [GPU(gpu) for gpu in data["gpus"]]

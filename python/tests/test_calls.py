@@ -41,7 +41,7 @@ class Arguments(unittest.TestCase):
             ([KERNELS], {"gpu": "voodoo2"}, gpu_agent.UsageError, "voodoo2"),
             ([KERNELS], {"gpu": ""}, gpu_agent.UsageError, "empty"),
             ([KERNELS], {"gpu": []}, gpu_agent.UsageError, "empty"),
-            ([KERNELS], {"runtime": "soon"}, gpu_agent.UsageError, "soon"),
+            ([KERNELS], {"runtime": "soon"}, gpu_agent.UsageError, "the given runtime: .soon"),
             ([KERNELS], {"runtime": 7.10}, TypeError, "runtime must be a string"),
             ([KERNELS], {"gpu": 0}, TypeError, "gpu must be a string"),
             ([[KERNELS]], {}, TypeError, "not list"),
@@ -50,13 +50,17 @@ class Arguments(unittest.TestCase):
                 gpu_agent.check(*artifacts, **arguments)
 
 
+NAME_RELEASE = "name the release to judge with"
+
+
 class Results(unittest.TestCase):
-    def test_the_report_is_the_commands(self):
+    def test_the_report_is_the_commands_without_its_flags(self):
         command = [Path(sys.executable).with_name("gpu-agent"), "check", "--gpu=gfx1030", KERNELS]
         printed = subprocess.run(command, capture_output=True, text=True).stdout
         with self.assertRaises(gpu_agent.VerdictError) as raised:
             gpu_agent.check(KERNELS, gpu="gfx1030").require()
-        self.assertEqual(str(raised.exception) + "\n", printed)
+        hint = "For more, add --verbose, or run: gpu-agent explain no-code-for-target"
+        self.assertEqual(f"{raised.exception}\n{hint}\n", printed.replace("name one with --runtime", NAME_RELEASE))
 
     def test_the_error_can_leave_a_worker(self):
         error = gpu_agent.VerdictError(gpu_agent.check(KERNELS, gpu="gfx1030"))
@@ -86,6 +90,12 @@ class Results(unittest.TestCase):
             print(json.dumps(bool(gpu_agent.check(gpu="gfx1030"))))
         """)
         self.assertEqual(shown, [False])
+
+    def test_a_list_that_may_be_incomplete_is_an_error(self):
+        answer = '{"gpus": [], "errors": [{"path": "this machine", "message": "this is WSL2"}]}'
+        listed = subprocess.CompletedProcess([], 3, answer, "name yours with --gpu")
+        with mock.patch("subprocess.run", return_value=listed), self.assertRaisesRegex(gpu_agent.Error, "WSL2$"):
+            gpu_agent.gpus()
 
     def test_a_command_that_is_killed_gives_no_verdict(self):
         killed = subprocess.CompletedProcess([], returncode=-9, stdout='{"verdict":"loads"', stderr="")

@@ -156,8 +156,8 @@ func (d *Document) otherStacks(judgements []question.Judgement) {
 func (d *Document) pointToMore(o *overview) {
 	switch {
 	case len(o.causes) > 0 && o.isShown(o.causes[0]):
-		d.footnote("For more, add --verbose, or run: gpu-agent explain " + o.causes[0].code)
+		d.commandHint("For more, add --verbose, or run: gpu-agent explain " + o.causes[0].code)
 	case len(o.Stack.Components) > 0:
-		d.footnote("For more, add --verbose.")
+		d.commandHint("For more, add --verbose.")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -153,7 +154,7 @@ func whatWasNotJudged(c *cause) string {
 	case c.code == software.CodeArchiveSkipped:
 		return "archives that are not installed"
 	case c.code == software.CodePartlyRead:
-		return "the inside of some compressed code, which --deep verifies"
+		return "the inside of some compressed code, " + phrase.WhichDeepVerifies
 	}
 	return ""
 }
@@ -163,7 +164,7 @@ func runtimesOf(stack *software.Stack) []string {
 	for _, runtime := range compat.Runtimes(stack) {
 		name := runtime.String()
 		if runtime.Assumed {
-			name += " (assumed: name one with --runtime)"
+			name += " (assumed: " + phrase.NameRuntime + ")"
 		}
 		names = appendNew(names, name)
 	}

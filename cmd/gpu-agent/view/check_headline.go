@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -48,7 +49,7 @@ func (o *overview) summary(report *compat.Report) string {
 	gpus := some(worstGPUs(report), 3)
 	switch {
 	case report.Verdict == compat.NoGPU:
-		return "the machine has no AMD GPU; to judge for another, give --gpu or --host"
+		return "the machine has no AMD GPU; " + phrase.JudgeAnother
 	case report.Verdict == compat.NoGPUCode && o.Stack.Name == software.System:
 		return "no installed ROCm library was found; name a file, folder, wheel or image"
 	case report.Verdict == compat.NoGPUCode:
@@ -88,7 +89,7 @@ func (o *overview) whatIsUnknown() string {
 	case c.missing != nil:
 		return c.missing.sentence(1)
 	case c.code == software.CodeUnreadable && strings.HasPrefix(c.message, wslMessageStart):
-		return "the GPUs cannot be seen under WSL2; name yours with --gpu"
+		return "the GPUs cannot be seen under WSL2; " + phrase.NameYours
 	case c.code == software.CodeUnreadable && len(c.files) > 0:
 		return some(c.paths(), 1) + " could not be read"
 	}

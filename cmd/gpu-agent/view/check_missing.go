@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gpu-agent/gpu-agent/internal/flaghint"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -73,6 +73,10 @@ func (m *missingLibraries) String() string {
 	if len(m.names) == 1 {
 		return m.sentence(mostNames) + m.rest
 	}
-	inPlural := strings.NewReplacer("install it", "install them", " it is ", " they are ")
-	return m.sentence(mostNames) + inPlural.Replace(flaghint.Add(m.rest))
+	inPlural := strings.NewReplacer(
+		"install it", "install them",
+		" it is ", " they are ",
+		phrase.SayWhereLibraryIs, phrase.SayWhereLibrariesAre,
+	)
+	return m.sentence(mostNames) + inPlural.Replace(m.rest)
 }

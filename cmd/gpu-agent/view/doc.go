@@ -35,12 +35,31 @@ const (
 type block struct {
 	kind blockKind
 	text string
-	rows [][]string // of a table; the first is the header
+	// textForProgram is the text without the names of flags. It is empty if nothing else is left.
+	textForProgram string
+	rows           [][]string // of a table; the first is the header
 }
 
 // add adds a block. Where its text quotes a finding, that gets the name of the flag that it speaks of.
 func (d *Document) add(kind blockKind, text string) {
-	d.blocks = append(d.blocks, block{kind: kind, text: flaghint.Add(text)})
+	d.blocks = append(d.blocks, block{kind: kind, text: flaghint.Add(text), textForProgram: text})
+}
+
+// commandHint adds a footnote that is of use only at a command line.
+func (d *Document) commandHint(text string) {
+	d.blocks = append(d.blocks, block{kind: footnoteBlock, text: text})
+}
+
+// ForProgram returns the document for a program to pass on to its users, who have no command line.
+func (d *Document) ForProgram() *Document {
+	reworded := &Document{leastWidth: d.leastWidth}
+	for _, b := range d.blocks {
+		b.text = b.textForProgram
+		if b.text != "" || b.kind == tableBlock {
+			reworded.blocks = append(reworded.blocks, b)
+		}
+	}
+	return reworded
 }
 
 func (d *Document) heading(format string, args ...any) {
