@@ -1,22 +1,26 @@
 package e2e
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
-// TestReferenceCases runs the cases of the reference data: input that is easily passed over, stand-ins
-// for real stacks, and the wheels that AMD and others publish.
-func TestReferenceCases(t *testing.T) {
-	for _, folder := range []string{"silent", "stacks", "wheels"} {
-		t.Run(folder, func(t *testing.T) {
-			program := testenv.Program(t)
-			runner := "testdata/cases/run"
-			out, status := try(t, "bash", runner, program, "testdata/cases/"+folder)
-			if status != 0 {
-				t.Error(out)
-			}
+// TestCases runs the scripts of testdata/cases. Each lays out some software and states its verdict.
+func TestCases(t *testing.T) {
+	const folder = "testdata/cases/"
+	program := testenv.Program(t)
+	scripts := testenv.Must(filepath.Glob(folder + "*/*.sh"))
+	if len(scripts) == 0 {
+		t.Fatal("no cases in " + folder)
+	}
+	for _, script := range scripts {
+		t.Run(strings.TrimSuffix(strings.TrimPrefix(script, folder), ".sh"), func(t *testing.T) {
+			out, status := try(t, "env", "GPU_AGENT="+program, "bash", script)
+			t.Log(out)
+			testenv.Equal(t, "exit status", status, 0)
 		})
 	}
 }
