@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/compat"
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/internal/printable"
@@ -23,8 +24,9 @@ var pageText string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{
-		"gib": nodelabel.Gibibytes,
-		"utc": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") },
+		"flags": flaghint.Add,
+		"gib":   nodelabel.Gibibytes,
+		"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") },
 	}
 	return template.Must(template.New("").Funcs(functions).Parse(pageText))
 })

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gpu-agent/gpu-agent/internal/flaghint"
 )
 
 // Tasks keeps the outcome of the agent's tasks for the metrics and the status page. It logs when a
@@ -114,7 +116,7 @@ func (t *Tasks) setFailure(name, part string, next failure) {
 	if next.message() == "" {
 		log.Info("recovered")
 	} else {
-		log.Warn("failed", "error", next.message())
+		log.Warn("failed", "error", flaghint.Add(next.message()))
 	}
 }
 
