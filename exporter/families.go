@@ -2,8 +2,9 @@ package exporter
 
 import (
 	"bytes"
-	"strconv"
-	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/gpu-agent/gpu-agent/internal/printable"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
@@ -11,84 +12,68 @@ import (
 
 const metricPrefix = "gpu_agent_"
 
-// families writes series in Prometheus's text format. Ours are distinct by construction, so they
-// need none of the sorting, checking and protobuf messages of client_golang, which would be most of
-// the cost of a scrape. The tests read the result with Prometheus's own parser.
+// families builds metric families. Our series are distinct by construction, so they skip the
+// sorting and checking of a registry, which would be most of the cost of a scrape.
 type families struct {
-	all      []*family
-	byMetric map[*telemetry.Metric]*family
+	all      []*dto.MetricFamily
+	byMetric map[*telemetry.Metric]*dto.MetricFamily
 }
-
-// family is the lines of one metric, which the format wants side by side.
-type family struct{ lines []byte }
 
 // add appends a series. It takes a value for each of the metric's labels, and ignores any more.
 func (f *families) add(m *telemetry.Metric, value float64, labelValues ...string) {
+	series := &dto.Metric{Label: labelPairs(m.Labels, labelValues)}
+	if m.Counter {
+		series.Counter = &dto.Counter{Value: &value}
+	} else {
+		series.Gauge = &dto.Gauge{Value: &value}
+	}
 	family := f.familyOf(m)
-	family.lines = appendSeries(family.lines, m, value, labelValues)
-}
-
-func appendSeries(line []byte, m *telemetry.Metric, value float64, labelValues []string) []byte {
-	line = append(line, metricPrefix...)
-	line = append(line, m.Name...)
-	line = appendLabels(line, m.Labels, labelValues)
-	line = append(line, ' ')
-	line = strconv.AppendFloat(line, value, 'g', -1, 64)
-	return append(line, '\n')
+	family.Metric = append(family.Metric, series)
 }
 
 // familyOf returns a metric's family, which it starts at the first call.
-func (f *families) familyOf(m *telemetry.Metric) *family {
-	if known := f.byMetric[m]; known != nil {
-		return known
+func (f *families) familyOf(m *telemetry.Metric) *dto.MetricFamily {
+	if family := f.byMetric[m]; family != nil {
+		return family
 	}
-	kind := "gauge"
+	kind := dto.MetricType_GAUGE
 	if m.Counter {
-		kind = "counter"
+		kind = dto.MetricType_COUNTER
 	}
-	name := metricPrefix + m.Name
-	header := "# HELP " + name + " " + m.Help + "\n# TYPE " + name + " " + kind + "\n"
-	const usualSize = 1024 // for a series of each of eight cards
-	started := &family{lines: append(make([]byte, 0, usualSize), header...)}
+	family := &dto.MetricFamily{Name: new(metricPrefix + m.Name), Help: &m.Help, Type: &kind}
 	if f.byMetric == nil {
-		f.byMetric = map[*telemetry.Metric]*family{}
+		f.byMetric = map[*telemetry.Metric]*dto.MetricFamily{}
 	}
-	f.byMetric[m] = started
-	f.all = append(f.all, started)
-	return started
+	f.byMetric[m] = family
+	f.all = append(f.all, family)
+	return family
 }
 
-// text returns all the series.
+// text returns all the series in Prometheus's text format.
 func (f *families) text() []byte {
-	var parts [][]byte
+	var text bytes.Buffer
 	for _, family := range f.all {
-		parts = append(parts, family.lines)
+		// It fails only for a family with no name or no series, which add cannot make.
+		_, _ = expfmt.MetricFamilyToText(&text, family)
 	}
-	return bytes.Join(parts, nil)
+	return text.Bytes()
 }
 
-func appendLabels(line []byte, names, values []string) []byte {
-	if len(names) == 0 {
-		return line
+func labelPairs(names, values []string) []*dto.LabelPair {
+	// Each pair needs a pointer to it and one to its value. One allocation holds them all.
+	storage := make([]struct {
+		pair  dto.LabelPair
+		value string
+	}, len(names))
+	pairs := make([]*dto.LabelPair, len(names))
+	for i := range storage {
+		stored := &storage[i]
+		stored.value = printable.Text(values[i])
+		stored.pair.Name = &names[i]
+		stored.pair.Value = &stored.value
+		pairs[i] = &stored.pair
 	}
-	line = append(line, '{')
-	for i, name := range names {
-		if i > 0 {
-			line = append(line, ',')
-		}
-		line = append(line, name...)
-		line = append(line, `="`...)
-		line = append(line, escapeLabelValue(values[i])...)
-		line = append(line, '"')
-	}
-	return append(line, '}')
-}
-
-// escapeLabelValue makes any name fit for a label. Prometheus refuses a scrape that is not UTF-8.
-func escapeLabelValue(value string) string {
-	value = printable.Text(value)
-	value = strings.ReplaceAll(value, `\`, `\\`)
-	return strings.ReplaceAll(value, `"`, `\"`)
+	return pairs
 }
 
 func oneIf(yes bool) float64 {

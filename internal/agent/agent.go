@@ -9,6 +9,7 @@ import (
 	"context"
 	"io/fs"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,7 +97,8 @@ func (a *Agent) runOn(ctx context.Context, sys system) {
 	go watchDevices(ctx, a.Host, newFolderWatcher(sys, tasks, "watch-devices", ""), l.hardware.deviceEvents)
 	go callOnSignal(ctx, l.alive, a.Alive)
 	go callOnSignal(ctx, l.settled, a.Settled)
-	go callOnSignal(ctx, l.judged, releaseMemory)
+	// Reading and judging are rare, and take far more memory than the idle daemon needs.
+	go callOnSignal(ctx, l.judged, debug.FreeOSMemory)
 
 	// A publisher may have something to clear away.
 	var publishing sync.WaitGroup

@@ -27,7 +27,7 @@ type loop struct {
 	publishers []*publisherTask
 
 	wake                   <-chan struct{} // a task has something new
-	alive, settled, judged chan struct{}   // for the calls of Alive, Settled and releaseMemory
+	alive, settled, judged chan struct{}   // for the calls of Alive, Settled and FreeOSMemory
 
 	settlingSince time.Time // the start or the last Reload, while a call of Settled is owed
 	hasSettled    bool
