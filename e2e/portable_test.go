@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"debug/elf"
 	"os"
 	"strings"
 	"testing"
@@ -42,5 +43,17 @@ func TestTheJudgeBuildsOnOtherSystems(t *testing.T) {
 			t.Setenv("GOARCH", "arm64")
 			testenv.Run(t, "go", "build", "-C", testenv.Repo(), "./compat")
 		})
+	}
+}
+
+// A lookup of methods by reflection, as text/template has, makes the linker keep every exported method.
+// That is 3 MB of the program, and nearly as much of the daemon's resident memory.
+func TestTheLinkerMayDropUnusedMethods(t *testing.T) {
+	program := testenv.Must(elf.Open(testenv.Program(t)))
+	defer program.Close()
+	for _, symbol := range testenv.Must(program.Symbols()) {
+		if symbol.Name == "reflect.Value.MethodByName" || symbol.Name == "reflect.Value.Method" {
+			t.Errorf("gpu-agent links %s: go build -ldflags=-dumpdep shows what calls it", symbol.Name)
+		}
 	}
 }

@@ -32,12 +32,11 @@ func newRootCommand(c *console) *cobra.Command {
 	// What follows a misspelt command is not parsed, so that the error is about the command.
 	root.Flags().SetInterspersed(false)
 	root.PersistentFlags().BoolP("help", "h", false, "Show this help.")
-	root.PersistentFlags().Bool("version", false, "Print the version.")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetHelpFunc(printHelp)
 	root.SetHelpCommand(newHelpCommand())
 	root.Version = buildVersion()
-	root.SetVersionTemplate("gpu-agent {{.Version}}\n")
+	addVersionFlag(root)
 
 	root.AddCommand(
 		newListCommand(c),
@@ -69,8 +68,7 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print the version.",
 		Args:  exactly(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(command.OutOrStdout(), "gpu-agent", command.Version)
-			return err
+			return printVersion(command)
 		},
 	}
 }
