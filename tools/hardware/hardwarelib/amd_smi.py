@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from dataclasses import dataclass
@@ -38,7 +39,17 @@ def addresses() -> dict[int, str]:
 
 def metrics() -> dict[int, Metrics]:
     """Returns the readings of each GPU, by amd-smi's number for it."""
-    return {entry["gpu"]: Metrics(entry) for entry in ask("metric", *METRIC_FLAGS)}
+    return {entry["gpu"]: Metrics(entry) for entry in ask("metric", *offered_metric_flags())}
+
+
+@functools.cache
+def offered_metric_flags() -> list[str]:
+    """In a virtual machine, amd-smi refuses some of the flags."""
+    usage = programs.output_of(programs.find_rocm_tool("amd-smi"), "metric", "--help")
+    offered = [flag for flag in METRIC_FLAGS if flag in usage.split()]
+    if not offered:
+        raise NoAnswer("'amd-smi metric --help' offers none of the readings")
+    return offered
 
 
 def ask(*arguments: str) -> list[dict[str, Any]]:
