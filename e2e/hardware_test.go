@@ -60,6 +60,7 @@ func TestTheHardwareCommand(t *testing.T) {
 		"reports a wrong reading":     reportsAWrongReading,
 		"reports a wrong verdict":     reportsAWrongVerdict,
 		"follows the environment":     followsTheEnvironment,
+		"reads older amd-smi":         readsOlderAMDSMI,
 		"is incomplete with no tools": isIncompleteWithoutTools,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,7 +86,7 @@ func agreesWithAllThree(t *testing.T, system rocmSystem) {
 }
 
 func agreesOnManyKindsOfGPU(t *testing.T, system rocmSystem) {
-	m := system.newMachine(t, "--partition", "dpx", "mi300x", "raphael", "renoir", "rx5700xt", "rx6700xt", "rx7600")
+	m := system.newMachine(t, "mi300x", "raphael", "renoir", "rx5700xt", "rx6700xt", "rx7600", "--partition", "dpx")
 	m.setVirtual(t, true)
 	got, out := m.compare(t, nil, "--only", "rocminfo", "--only", "amd-smi")
 	testenv.Equal(t, "outcome", got, comparison{})
@@ -161,4 +162,27 @@ func isIncompleteWithoutTools(t *testing.T, system rocmSystem) {
 	got, out := m.compare(t, []string{"PATH=/only"}, "--only", "rocminfo", "--only", "amd-smi")
 	testenv.Equal(t, "outcome", got, comparison{Status: exitUnknown})
 	mustContain(t, out, "rocminfo is neither on PATH nor in /opt/rocm/bin", "amd-smi: 0 agree")
+}
+
+// The shapes are those of amdsmi_cli/amdsmi_commands.py in ROCm 6.0 and 6.2, which Debian does not have.
+func readsOlderAMDSMI(t *testing.T, system rocmSystem) {
+	const script = `#!/usr/bin/python3
+import sys
+if "--help" in sys.argv:
+    print("-p, --power  Current power usage")
+else:
+    print("WARNING: User is missing the following required groups: render")
+    print('[{"gpu": 0, "bdf": "0000:01:00.0"}]' if "list" in sys.argv else '%s')
+`
+	for _, metrics := range []string{
+		`{"gpu": 0, "usage": "N/A", "power": {"current_power": 151}}`,
+		`[{"gpu": 0, "usage": "N/A", "power": {"socket_power": {"value": 151, "unit": "W"}}}]`,
+	} {
+		m := system.newMachine(t, "mi210")
+		path := specimen.Write(t, m.dir+"/old/amd-smi", fmt.Sprintf(script, metrics))
+		testenv.Check(t, os.Chmod(path, 0o755))
+		got, out := m.compare(t, []string{"PATH=/old:/usr/bin"}, "--only", "amd-smi")
+		testenv.Equal(t, "outcome", got, comparison{})
+		mustContain(t, out, "amd-smi: 1 agree", "power: gpu-agent says 150 W, amd-smi says 151 W")
+	}
 }

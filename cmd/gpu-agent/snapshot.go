@@ -41,13 +41,16 @@ func (f *snapshotFlags) run(c *console) error {
 	if err != nil {
 		return err
 	}
-	if f.extract == "" {
-		return node.Record(root).Encode(c.out)
-	}
-	// A snapshot is extracted whole, even if it holds more than this release would record.
 	snapshot, isSnapshot := root.(*sysfs.Snapshot)
-	if !isSnapshot {
-		snapshot = node.Record(root)
+	// A snapshot is extracted whole, even if it holds more than this release would record.
+	if !isSnapshot || f.extract == "" {
+		snapshot, err = node.Record(root, buildVersion())
+		if err != nil {
+			return err
+		}
+	}
+	if f.extract == "" {
+		return snapshot.Encode(c.out)
 	}
 	err = snapshot.Extract(f.extract)
 	if errors.Is(err, fs.ErrExist) || call.NamesNoFile(err) {

@@ -7,6 +7,7 @@ package deviceid
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -39,6 +40,16 @@ type Table struct {
 // Learn adds the names that the host's devices have now. The host was read from
 // machine, which is a folder that holds sys/, or a snapshot.
 func (t *Table) Learn(machine string, host *topology.Host) error {
+	root, err := sysfs.Open(machine)
+	if err != nil {
+		t.learnCards(host)
+		return err
+	}
+	return t.LearnFrom(root, host)
+}
+
+// learnCards adds the names that need no sysfs.
+func (t *Table) learnCards(host *topology.Host) {
 	if t.byPluginID == nil {
 		t.byPluginID = map[string]Device{}
 		t.byRenderNode = map[string]Device{}
@@ -46,10 +57,11 @@ func (t *Table) Learn(machine string, host *topology.Host) error {
 	for _, card := range host.Cards() {
 		t.byPluginID[card.PCI] = Device{PCI: card.PCI}
 	}
-	root, err := sysfs.Open(machine)
-	if err != nil {
-		return err
-	}
+}
+
+// LearnFrom is Learn for a machine that is open already.
+func (t *Table) LearnFrom(root fs.FS, host *topology.Host) error {
+	t.learnCards(host)
 	nodes, err := readRenderNodes(root)
 	if err != nil {
 		return fmt.Errorf("reading the render nodes: %w", err)

@@ -15,10 +15,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/health/monitor"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
-	"github.com/gpu-agent/gpu-agent/internal/sysfs"
-	"github.com/gpu-agent/gpu-agent/internal/telemetry"
 	"github.com/gpu-agent/gpu-agent/software"
-	"github.com/gpu-agent/gpu-agent/topology"
 )
 
 // State judges the software on a machine once, as the daemon does at each change. The machine's
@@ -53,15 +50,4 @@ func Unreadable(state *nodelabel.State) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// Record returns a snapshot of all that discovery and telemetry read in a sysfs.
-func Record(root fs.FS) *sysfs.Snapshot {
-	recorder := sysfs.NewRecorder(root)
-	// Errors are recorded with the rest, and are met again by whoever reads the snapshot.
-	host, _ := topology.Discover(recorder)
-	var sampler telemetry.Sampler
-	sampler.SetHost(recorder, host)
-	sampler.Sample()
-	return recorder.Snapshot()
 }

@@ -78,7 +78,7 @@ func ReadMachine(path string) (*compat.Machine, error) {
 // it cannot be read, the machine holds the rest, and its Err says why.
 func ReadSysfs(name string, root fs.FS) *compat.Machine {
 	host, err := topology.Discover(root)
-	if len(host.GPUs) == 0 && isWSL(root) {
+	if len(host.GPUs) == 0 && IsWSL(root) {
 		err = errors.Join(errWSL, err)
 	}
 	return &compat.Machine{Name: name, Host: host, Err: err}

@@ -20,6 +20,9 @@ const (
 func (s *Snapshot) Encode(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintln(out, formatName, formatVersion)
+	for _, note := range s.Notes {
+		fmt.Fprintln(out, "#", strings.Trim(strconv.QuoteToASCII(note), `"`))
+	}
 	encodeFolder(out, ".", s.root)
 	fmt.Fprintln(out, "end")
 	return out.Flush()

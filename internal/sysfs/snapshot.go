@@ -11,7 +11,12 @@ import (
 )
 
 // Snapshot is a tree of folders, links, files and read errors in memory.
-type Snapshot struct{ root *node }
+type Snapshot struct {
+	// Notes are for people. Encode writes each as a comment, and Decode passes over those.
+	Notes []string
+
+	root *node
+}
 
 type node = tree.Node[content]
 
@@ -85,6 +90,9 @@ func (s *Snapshot) Lstat(name string) (fs.FileInfo, error) {
 func (s *Snapshot) open(name string, mode fs.FileMode) (*node, error) {
 	follow := mode != fs.ModeSymlink
 	n, err := s.root.Resolve(name, follow, nil)
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = s.errorAbove(name)
+	}
 	switch {
 	case err != nil:
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
@@ -94,6 +102,18 @@ func (s *Snapshot) open(name string, mode fs.FileMode) (*node, error) {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.EINVAL}
 	}
 	return n, nil
+}
+
+// errorAbove returns why a path leads through something that is no folder. A folder that could not be
+// read is kept as a file that fails, and then its error is that of all below it.
+func (s *Snapshot) errorAbove(name string) error {
+	for dir := path.Dir(name); dir != path.Dir(dir); dir = path.Dir(dir) {
+		n, err := s.root.Resolve(dir, true, nil)
+		if err == nil && n.Value.err != 0 {
+			return n.Value.err
+		}
+	}
+	return syscall.ENOTDIR
 }
 
 // ReadLink implements fs.ReadLinkFS.

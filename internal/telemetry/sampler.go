@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/internal/health"
+	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/topology"
 )
 
@@ -220,6 +221,10 @@ func (s *Sampler) run(w *worker, j *job) {
 	defer close(j.done)
 	j.read(w.card)
 	slow := time.Since(j.started) >= Deadline
+	if sysfs.HungWhenRecorded(w.card.root, topology.DeviceDir(w.pci)) {
+		slow = true
+		j.sample = Sample{PCI: w.pci} // Nobody got the readings of that card.
+	}
 	if slow {
 		j.response = health.Slow
 		w.card.forgetSample()
