@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import platform
 import shutil
 import sys
 
@@ -28,7 +27,7 @@ def main() -> int:
     ignored = drop_ignored_variables()
     try:
         agent = find_agent(options.gpu_agent)
-        print(f"{agent.version()}, Linux {platform.release()}")
+        print(agent.version())
         gpus = agent.gpus()
     except NoAnswer as error:
         print(f"compare: {error}", file=sys.stderr)
