@@ -87,14 +87,12 @@ func agreesWithAllThree(t *testing.T, system rocmSystem) {
 
 func agreesOnManyKindsOfGPU(t *testing.T, system rocmSystem) {
 	m := system.newMachine(t, "mi300x", "raphael", "renoir", "rx5700xt", "rx6700xt", "rx7600", "--partition", "dpx")
-	m.setVirtual(t, true)
 	got, out := m.compare(t, nil, "--only", "rocminfo", "--only", "amd-smi")
 	testenv.Equal(t, "outcome", got, comparison{})
 	mustContain(t, out,
 		"rocminfo: 49 agree, 0 disagree, 0 not compared",
 		"agrees 0000:01:00.0 partition 1 compute units: gpu-agent says 152, rocminfo says 152",
-		"not compared 0000:01:00.0 VRAM size: amd-smi gives it for a partition",
-		"not compared 0000:01:00.0 energy: amd-smi does not give it")
+		"not compared 0000:01:00.0 VRAM size: amd-smi gives it for a partition")
 }
 
 func reportsAWrongList(t *testing.T, system rocmSystem) {
@@ -118,6 +116,7 @@ func reportsAWrongList(t *testing.T, system rocmSystem) {
 func reportsAWrongReading(t *testing.T, system rocmSystem) {
 	const hwmon = "sys/class/hwmon/hwmon0"
 	m := system.newMachine(t, "mi210", "rx7600")
+	m.setVirtual(t, true)
 	m.mislead(t, "")
 	m.plant(t, hwmon+"/temp2_input", "45000", "49000")
 	m.plant(t, hwmon+"/temp3_input", "38000", "40000") // This is within the tolerance.
@@ -125,7 +124,8 @@ func reportsAWrongReading(t *testing.T, system rocmSystem) {
 	testenv.Check(t, os.Remove(m.dir+"/lie/sys/bus/pci/devices/0000:11:00.0"))
 	testenv.Check(t, os.RemoveAll(m.dir+"/lie/"+specimen.Topology+"/nodes/2"))
 
-	got, _ := m.compare(t, nil, "--only", "amd-smi")
+	got, out := m.compare(t, nil, "--only", "amd-smi")
+	mustContain(t, out, "not compared 0000:01:00.0 energy: amd-smi does not give it") // as in any virtual machine
 	testenv.Equal(t, "outcome", got, comparison{Status: exitFails, Disagreements: []string{
 		"0000:11:00.0: gpu-agent says that there is no such GPU, amd-smi says that there is",
 		"0000:01:00.0 junction temperature: gpu-agent says 49 C, amd-smi says 45 C (tolerance 3 C)",
@@ -164,7 +164,7 @@ func isIncompleteWithoutTools(t *testing.T, system rocmSystem) {
 	mustContain(t, out, "rocminfo is neither on PATH nor in /opt/rocm/bin", "amd-smi: 0 agree")
 }
 
-// The shapes are those of amdsmi_cli/amdsmi_commands.py in ROCm 6.0 and 6.2, which Debian does not have.
+// The shapes are those of amdsmi_cli/amdsmi_commands.py in ROCm 6.0 and 6.2.
 func readsOlderAMDSMI(t *testing.T, system rocmSystem) {
 	const script = `#!/usr/bin/python3
 import sys

@@ -13,6 +13,9 @@ from . import NoAnswer, programs
 # Without these, amd-smi would also read xgmi_error, which resets that counter.
 METRIC_FLAGS = ("--usage", "--power", "--temperature", "--mem-usage", "--ecc", "--energy", "--fan")
 
+# What `amd-smi list` gives for an address that it does not know.
+NO_ADDRESS = ("0000:00:00.0", "n/a", "")
+
 
 @dataclass(frozen=True)
 class Metrics:
@@ -34,7 +37,10 @@ class Metrics:
 
 def addresses() -> dict[int, str]:
     """Returns the PCI address of each GPU, by amd-smi's number for it."""
-    return {entry["gpu"]: str(entry.get("bdf")).lower() for entry in ask("list")}
+    found = {entry["gpu"]: str(entry.get("bdf", "")).lower() for entry in ask("list")}
+    if any(address in NO_ADDRESS for address in found.values()):
+        raise NoAnswer("amd-smi gives no PCI address for a GPU, as when it may not open the render node")
+    return found
 
 
 def metrics() -> dict[int, Metrics]:

@@ -64,7 +64,7 @@ ENERGY = Reading(
     metric="gpu_energy_joules_total",
     paths=("energy.total_energy_consumption",),
     unit="J",
-    relative_tolerance=0.01,
+    relative_tolerance=0.01,  # amd-smi rounds the counter's unit up by 0.3%
 )
 FAN = Reading(
     name="fan speed",
@@ -164,7 +164,7 @@ def compare_reading(report: Report, card: Card, reading: Reading, attempt: Attem
     elif attempt.scrape.total("gpu_suspended", pci=card.pci):
         report.omit(subject, "the card sleeps, and gpu-agent does not wake it")
     elif reading is ENERGY:
-        report.omit(subject, "gpu-agent gives it only for Instinct cards, and for an MI100 only in time")
+        report.omit(subject, "gpu-agent gives it only for Instinct cards, and for an MI100 not at the first scrape")
     elif reading.zero_may_be_absent and max(theirs) == 0:
         report.omit(subject, "gpu-agent does not give it, and amd-smi's 0 may mean the same")
     else:
