@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,8 +22,8 @@ type comparison struct {
 
 // compare runs that command, after any variables. It also returns all the output.
 func (m pretendedMachine) compare(t *testing.T, variables []string, args ...string) (comparison, string) {
-	command := append(variables, compareCommand, "--verbose", "--gpu-agent", "/gpu-agent")
-	out, status := m.run(t, append(command, args...)...)
+	command := []string{compareCommand, "--verbose", "--gpu-agent", "/gpu-agent"}
+	out, status := m.run(t, slices.Concat(variables, command, args)...)
 	t.Log(out)
 	got := comparison{Status: status}
 	for _, line := range regexp.MustCompile(`(?m)^  DISAGREES +(.*)$`).FindAllStringSubmatch(out, -1) {

@@ -170,8 +170,8 @@ func checkSameVerdicts(t *testing.T, byLabels, whole *compat.Machine) {
 	samples := []string{"libplain22.so", "libgeneric.so", "v5_gfx90a.xnack_on.hsaco", "v5_gfx942.hsaco"}
 	for _, sample := range samples {
 		for _, release := range []string{"5.7", "6.4", "7.2"} {
-			paths := []string{specimen.Sample(sample)}
-			stack, err := gpuagent.Inspect(t.Context(), paths, gpuagent.WithRuntime(release), gpuagent.ForAnotherMachine())
+			options := []gpuagent.Option{gpuagent.WithRuntime(release), gpuagent.ForAnotherMachine()}
+			stack, err := gpuagent.Inspect(t.Context(), []string{specimen.Sample(sample)}, options...)
 			testenv.Check(t, err)
 			testenv.Equal(t, sample+" on ROCm "+release+", by the labels",
 				gpuagent.Check(byLabels, stack).Verdict, gpuagent.Check(whole, stack).Verdict)

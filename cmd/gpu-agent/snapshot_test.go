@@ -69,7 +69,8 @@ func TestMachinesInTroubleReplay(t *testing.T) {
 		})
 	}
 	t.Run("WSL", func(t *testing.T) {
-		file := replays(t, specimen.Tree{"dev/dxg": "", "dev/alice/x": ""}.In(t, specimen.Folder(t, specimen.Machine())))
+		devices := specimen.Tree{"dev/dxg": "", "dev/alice/x": ""}
+		file := replays(t, devices.In(t, specimen.Folder(t, specimen.Machine())))
 		testenv.Equal(t, "names another device", strings.Contains(specimen.Read(t, file), "alice"), false)
 	})
 }
