@@ -34,6 +34,8 @@ func TestRelease(t *testing.T) {
 	inRPMs := testenv.Run(t, "rpm", "-qlp", released("*x86_64.rpm"), released("*aarch64.rpm"))
 	mustContain(t, inRPMs, "/usr/bin/gpu-agent", "gpu-agent.service", "site-functions/_gpu-agent")
 
+	t.Run("checksums", func(t *testing.T) { testChecksums(t, dist) })
+	t.Run("sbom", func(t *testing.T) { testSBOMs(t, dist) })
 	t.Run("image", func(t *testing.T) { testImage(t, released("*.oci.tar")) })
 	t.Run("arm64", func(t *testing.T) { testARM64(t, released("*-amd64"), released("*-arm64")) })
 	t.Run("wheels", func(t *testing.T) { testReleasedWheels(t, dist) })
