@@ -21,7 +21,7 @@ import (
 func pages(t *testing.T) []string {
 	t.Setenv("COLUMNS", "")
 	t.Chdir(testenv.Repo())
-	return append(testenv.Must(filepath.Glob("docs/*.md")), "README.md")
+	return append(testenv.Must(filepath.Glob("docs/*.md")), "README.md", "CONTRIBUTING.md", "SECURITY.md")
 }
 
 // captures returns the first group of each match.
