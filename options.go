@@ -69,3 +69,9 @@ func ForAnotherMachine() Option {
 		s.Shell = nil
 	})
 }
+
+// WithDigests lists the paths in the stack's Artifacts, with the digest of each archive and image. An
+// archive is then read to its end, unless its digest is among the stored facts.
+func WithDigests() Option {
+	return call.NewOption(func(s *call.Settings) { s.Digests = true })
+}

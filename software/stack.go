@@ -23,6 +23,8 @@ type Stack struct {
 	// Searched lists the folders in which software was sought because none was named, in the order
 	// of the search. All the stacks of one search have the same list.
 	Searched []string
+	// Artifacts lists what was named, in that order. It is empty unless digests were asked for.
+	Artifacts []Artifact
 
 	Excused []Excuse // what looks as if it could hold GPU code, and is left out by rule
 
@@ -34,6 +36,25 @@ type Stack struct {
 func (s *Stack) IsEmpty() bool {
 	return len(s.Files)+len(s.Components)+len(s.Problems) == 0
 }
+
+// Artifact is a file, folder or image that was named as a part of a stack.
+type Artifact struct {
+	// Name is as it was given, less the secrets that a URL may hold.
+	Name string `json:"name"`
+	// Digest is as in "sha256:HEX", and DigestOf says of what. Both are empty for a folder, for a file
+	// that is no archive, for a URL that was read in ranges, and for what could not be read.
+	Digest   string        `json:"digest,omitempty"`
+	DigestOf DigestSubject `json:"digest_of,omitempty"`
+}
+
+// DigestSubject says which bytes a digest is of.
+type DigestSubject string
+
+// The subjects of a digest.
+const (
+	DigestOfFile     DigestSubject = "file"     // the whole archive, as sha256sum gives it
+	DigestOfManifest DigestSubject = "manifest" // the image's manifest for one platform
+)
 
 // File is a file with GPU code.
 type File struct {

@@ -91,6 +91,7 @@ func (f *checkFlags) judge(ctx context.Context, c *console, artifacts []string) 
 	if err != nil {
 		return nil, err
 	}
+	options = append(options, digestsFor(f.output))
 	if f.pid != 0 {
 		options = append(options, gpuagent.WithProcess(f.pid))
 	}
@@ -105,7 +106,7 @@ func (f *checkFlags) write(c *console, judgements []question.Judgement) error {
 	if f.output != formatJSON {
 		return c.show(f.report(judgements), f.output)
 	}
-	err := view.WriteCheckJSON(c.out, judgements, f.machines.health)
+	err := view.WriteCheckJSON(c.out, buildVersion(), judgements, f.machines.health)
 	if err != nil || !f.logReport {
 		return err
 	}

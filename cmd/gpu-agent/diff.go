@@ -46,7 +46,8 @@ func (f *diffFlags) run(ctx context.Context, c *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	sides, err := question.InspectEach(ctx, paths, append(options, gpuagent.ForAnotherMachine())...)
+	options = append(options, gpuagent.ForAnotherMachine(), digestsFor(f.output))
+	sides, err := question.InspectEach(ctx, paths, options...)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (f *diffFlags) run(ctx context.Context, c *console, paths []string) error {
 	before, after := sides[0], sides[1]
 	diff := fleet.Diff(before, after, machines)
 	if f.output == formatJSON {
-		err = view.WriteDiffJSON(c.out, diff, sides)
+		err = view.WriteDiffJSON(c.out, buildVersion(), diff, sides)
 	} else {
 		err = c.show(view.Diff(diff, sides), f.output)
 	}

@@ -126,3 +126,11 @@ func (f *questionFlags) question(c *console) (*question.Fleet, []gpuagent.Option
 	fleet, err := f.machines.withCluster(c)
 	return fleet, options, err
 }
+
+// digestsFor asks for the artifacts' digests if the format shows them. Text does not wait for the hashing.
+func digestsFor(format string) gpuagent.Option {
+	if format != formatJSON {
+		return gpuagent.Option{}
+	}
+	return gpuagent.WithDigests()
+}

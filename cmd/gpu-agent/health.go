@@ -65,7 +65,7 @@ func (f *healthFlags) run(c *console) error {
 	}
 	var err error
 	if f.output == formatJSON {
-		err = view.WriteHealthJSON(c.out, result.report)
+		err = view.WriteHealthJSON(c.out, buildVersion(), result.report)
 	} else {
 		err = view.Health(result.report).WriteText(c.out)
 	}

@@ -153,7 +153,7 @@ func (f *labelsFlags) printLabels(ctx context.Context, c *console) error {
 func writeLabels(out io.Writer, labels nodelabel.Labels, format string) error {
 	switch format {
 	case formatJSON:
-		return view.WriteLabelsJSON(out, labels)
+		return view.WriteLabelsJSON(out, buildVersion(), labels)
 	case formatSlurm:
 		_, err := fmt.Fprintln(out, strings.Join(labels.SlurmFeatures(), ","))
 		return err

@@ -51,7 +51,7 @@ func (f *listFlags) run(c *console) error {
 		machine.Err = errors.Join(machine.Err, err)
 	}
 	if f.output == formatJSON {
-		err = view.WriteListJSON(c.out, machine, users)
+		err = view.WriteListJSON(c.out, buildVersion(), machine, users)
 	} else {
 		err = view.List(machine, users).WriteText(c.out)
 	}

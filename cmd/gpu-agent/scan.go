@@ -49,13 +49,13 @@ func (f *scanFlags) run(ctx context.Context, c *console, artifacts []string) err
 		}
 		f.source.root = f.host
 	}
-	stacks, err := question.Scan(ctx, artifacts, append(f.source.options(), c.progress())...)
+	stacks, err := question.Scan(ctx, artifacts, append(f.source.options(), c.progress(), digestsFor(f.output))...)
 	if err != nil {
 		return err
 	}
 	c.eraseProgress()
 	if f.output == formatJSON {
-		err = view.WriteScanJSON(c.out, stacks)
+		err = view.WriteScanJSON(c.out, buildVersion(), stacks)
 	} else {
 		err = view.Scan(stacks, f.files).WriteText(c.out)
 	}

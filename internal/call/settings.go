@@ -23,6 +23,7 @@ type Settings struct {
 	Platform string
 	Deep     bool
 	NoDeps   bool
+	Digests  bool
 	Unpack   facts.UnpackFunc // nil if archives are not read
 
 	Runtime string
@@ -89,6 +90,7 @@ func (s *Settings) InspectOptions() inspect.Options {
 		Optional:            s.Optional,
 		Platform:            s.Platform,
 		Deep:                s.Deep,
+		Digests:             s.Digests,
 		Alone:               s.ListOnly || s.NoDeps,
 		LinkInputs:          s.ListOnly,
 	}

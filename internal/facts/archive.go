@@ -37,6 +37,8 @@ type Options struct {
 	// Platform is that of the wanted image, as in "linux/amd64". If it is empty, an index gives
 	// Linux on this architecture, and a single image is taken as it is.
 	Platform string
+	// HashFiles asks for the digest of an archive file, which takes reading all of it.
+	HashFiles bool
 	// Progress is told of the files and the bytes of input that have been read. It may be nil.
 	Progress func(files, bytes int64)
 	// Expect is told of bytes of input that are going to be read. It may be nil.
@@ -56,6 +58,14 @@ type Archive struct {
 	Image  *Image  // nil unless it is a container image
 	// Attached says that some layers were not read, but taken from facts that were published with the image.
 	Attached bool
+	// Digest is zero if it was not computed. It is no part of the facts that are attached to an image.
+	Digest Digest
+}
+
+// Digest identifies an archive or an image.
+type Digest struct {
+	Value      string // as in "sha256:HEX"
+	OfManifest bool   // it is that of an image's manifest, and not of a file
 }
 
 // Image is what a container image says besides its files.

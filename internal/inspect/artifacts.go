@@ -39,8 +39,12 @@ func (r *Reader) Artifacts(ctx context.Context, opts Options, names ...string) (
 	}
 	var sorted artifacts
 	for _, name := range overlay.Unique(names) {
+		archivesBefore := len(sorted.archives)
 		if err := in.sort(name, &sorted); err != nil {
 			return nil, err
+		}
+		if opts.Digests {
+			in.stack.Artifacts = append(in.stack.Artifacts, describe(name, sorted.archives[archivesBefore:]))
 		}
 	}
 	if err := sorted.checkCombination(); err != nil {
@@ -55,6 +59,23 @@ func (r *Reader) Artifacts(ctx context.Context, opts Options, names ...string) (
 	}
 	inventory.Finish(in.stack, opts.Require)
 	return in.stack, ctx.Err()
+}
+
+// describe returns the artifact that a name stands for. It has a digest only if it is one archive or image.
+func describe(name string, archives []archive) software.Artifact {
+	artifact := software.Artifact{Name: address.Shown(name)}
+	if len(archives) != 1 || archives[0].facts == nil {
+		return artifact
+	}
+	digest := archives[0].facts.Digest
+	artifact.Digest = digest.Value
+	switch {
+	case digest.OfManifest:
+		artifact.DigestOf = software.DigestOfManifest
+	case digest.Value != "":
+		artifact.DigestOf = software.DigestOfFile
+	}
+	return artifact
 }
 
 // inspection is one call of Artifacts.

@@ -36,6 +36,7 @@ type Options struct {
 	Alone      bool
 	Deep       bool
 	LinkInputs bool // look inside objects and static archives, which are never judged
+	Digests    bool // list the artifacts in the stack, and hash the archives among them
 
 	// Unpack reads archives and images. Without it they are unknown.
 	Unpack facts.UnpackFunc
@@ -117,8 +118,9 @@ func (r *Reader) EndPass() Watches {
 // SourceOptions returns the options for reading an archive, whose progress counts as this reader's.
 func (r *Reader) SourceOptions(opts *Options) facts.Options {
 	return facts.Options{
-		Parse:    opts.parse(),
-		Platform: opts.Platform,
+		Parse:     opts.parse(),
+		Platform:  opts.Platform,
+		HashFiles: opts.Digests,
 		Progress: func(files, bytes int64) {
 			r.progress.Files.Add(files)
 			r.progress.Bytes.Add(bytes)

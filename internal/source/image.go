@@ -138,7 +138,12 @@ func (r *reader) image(digest v1.Hash, store blobStore) (*facts.Archive, error) 
 	if err != nil {
 		return nil, err
 	}
-	return r.manifestLayers(config, manifest.Layers, store)
+	archive, err := r.manifestLayers(config, manifest.Layers, store)
+	if err != nil {
+		return nil, err
+	}
+	archive.Digest = facts.Digest{Value: digest.String(), OfManifest: true}
+	return archive, nil
 }
 
 // manifestLayers reads each layer that is not known yet, and only once if the manifest repeats it.

@@ -86,13 +86,17 @@ func (c *Config) Unpack(ctx context.Context, source facts.Source, opts facts.Opt
 		read = (*reader).chosenImage
 		readAs += fmt.Sprintf(", image %q of %s", r.choice.Name, r.choice.Transport)
 	}
-	return r.whileUnchanged(source.File, readAs, func() (*facts.Archive, error) {
+	readFile := func() (*facts.Archive, error) {
 		r.announce(source.File.Size())
 		part, finish := r.share(source.File.Size())
 		defer finish()
 		archive, err := read(part, source.File.SectionReader)
 		return archive, explainCut(err)
-	})
+	}
+	if opts.HashFiles {
+		return r.withDigest(source.File, readAs, readFile)
+	}
+	return r.whileUnchanged(source.File, readAs, readFile)
 }
 
 // file reads an archive by itself, so that one that is called off does not end another that holds it.

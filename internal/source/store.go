@@ -42,20 +42,47 @@ func (r *reader) keep(key string, archive *facts.Archive) {
 func (r *reader) whileUnchanged(
 	file *facts.Content, readAs string, read func() (*facts.Archive, error),
 ) (*facts.Archive, error) {
-	if r.config.Store == nil || file.Identity == nil {
-		return read()
-	}
-	identity := file.Identity()
-	if identity == "" {
-		return read()
-	}
-	key := r.storeKey(identity + ", " + readAs)
-	if archive := r.known(key); archive != nil {
+	entry := r.entryOf(file, readAs)
+	if archive := entry.get(); archive != nil {
 		return archive, nil
 	}
 	archive, err := read()
-	if err == nil && file.Identity() == identity {
-		r.keep(key, archive)
+	if err == nil {
+		entry.put(archive)
 	}
 	return archive, err
+}
+
+// fileEntry is the place in the store for a file as it is now. The zero value is for a file that has
+// no such place, and holds nothing.
+type fileEntry struct {
+	reader   *reader
+	file     *facts.Content
+	identity string
+	key      string
+}
+
+func (r *reader) entryOf(file *facts.Content, readAs string) fileEntry {
+	if r.config.Store == nil || file.Identity == nil {
+		return fileEntry{}
+	}
+	identity := file.Identity()
+	if identity == "" {
+		return fileEntry{}
+	}
+	return fileEntry{reader: r, file: file, identity: identity, key: r.storeKey(identity + ", " + readAs)}
+}
+
+func (e fileEntry) get() *facts.Archive {
+	if e.key == "" {
+		return nil
+	}
+	return e.reader.known(e.key)
+}
+
+// put stores facts, unless the file has changed while they were read.
+func (e fileEntry) put(archive *facts.Archive) {
+	if e.key != "" && e.file.Identity() == e.identity {
+		e.reader.keep(e.key, archive)
+	}
 }

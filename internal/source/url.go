@@ -84,33 +84,35 @@ func (r *reader) downloaded(file *fetch.File, sha256 string) (*facts.Archive, er
 		return nil, err
 	}
 	defer saved.Close()
-	size, err := copyVerified(saved, stream, sha256)
+	size, digest, err := copyVerified(saved, stream, sha256)
 	if err != nil {
 		return nil, err
 	}
 	counted, _ := r.share(0) // the download has reported the bytes
-	return counted.file(io.NewSectionReader(saved, 0, size))
+	archive, err := counted.file(io.NewSectionReader(saved, 0, size))
+	if err == nil && !archive.Digest.OfManifest {
+		archive.Digest = digest
+	}
+	return archive, err
 }
 
-func copyVerified(to io.Writer, from io.Reader, sha256 string) (int64, error) {
+// copyVerified returns the size and the digest of what it has copied.
+func copyVerified(to io.Writer, from io.Reader, sha256 string) (int64, facts.Digest, error) {
 	hash, err := newVerifier(v1.Hash{Algorithm: "sha256", Hex: sha256})
 	if err != nil {
-		return 0, err
+		return 0, facts.Digest{}, err
 	}
-	if sha256 != "" {
-		to = io.MultiWriter(to, hash)
-	}
-	size, err := io.Copy(to, io.LimitReader(from, limits.DownloadBytes+1))
+	size, err := io.Copy(io.MultiWriter(to, hash), io.LimitReader(from, limits.DownloadBytes+1))
 	if err != nil {
-		return 0, err
+		return 0, facts.Digest{}, err
 	}
 	if err := limits.Check("the size of the download", size, limits.DownloadBytes); err != nil {
-		return 0, err
+		return 0, facts.Digest{}, err
 	}
 	if sha256 != "" && hash.check() != nil {
-		return 0, fmt.Errorf("its SHA-256 is %x, and not the one that the URL gives", hash.Sum(nil))
+		return 0, facts.Digest{}, fmt.Errorf("its SHA-256 is %x, and not the one that the URL gives", hash.Sum(nil))
 	}
-	return size, nil
+	return size, fileDigest(hash.Sum(nil)), nil
 }
 
 // checkServed refuses, by its start, what is not worth fetching to its end.

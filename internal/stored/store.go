@@ -86,7 +86,7 @@ func (s *Store) Get(key string, budget *Budget) *facts.Archive {
 	if err != nil {
 		return nil
 	}
-	archive, err := Decode(fullKey, data, budget)
+	archive, err := decodeEntry(fullKey, data, budget)
 	if err != nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (s *Store) Put(key string, archive *facts.Archive) {
 		return
 	}
 	fullKey, path := s.entry(key)
-	data, err := Encode(fullKey, archive)
+	data, err := encodeEntry(fullKey, archive)
 	if err == nil && s.write(path, data) == nil {
 		s.trim()
 	}

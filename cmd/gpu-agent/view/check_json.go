@@ -12,7 +12,9 @@ import (
 // WriteCheckJSON writes a check with one host to a line. It streams, and encodes a report that
 // machines share only once, so that a large fleet costs no more memory than a small one. The health is
 // nil unless a cluster was asked.
-func WriteCheckJSON(w io.Writer, judgements []question.Judgement, health *nodecondition.Cluster) error {
+func WriteCheckJSON(
+	w io.Writer, version string, judgements []question.Judgement, health *nodecondition.Cluster,
+) error {
 	answer, others := judgements[0], judgements[1:]
 	firstNode := len(answer.Results) // A cluster's nodes come last.
 	if health != nil {
@@ -21,6 +23,7 @@ func WriteCheckJSON(w io.Writer, judgements []question.Judgement, health *nodeco
 	stream := newJSONStream(w)
 	stream.object(func() {
 		stream.member("schema", Schema)
+		stream.member("version", version)
 		writeJudgement(stream, answer, firstNode)
 		stream.arrayOfObjects("other_stacks", len(others), func(i int) {
 			writeJudgement(stream, others[i], firstNode)
@@ -37,6 +40,9 @@ func writeJudgement(stream *jsonStream, judgement question.Judgement, firstNode 
 	stream.member("verdict", judgement.Verdict)
 	if stack.Name != "" {
 		stream.member("stack", stack.Name)
+	}
+	if len(stack.Artifacts) > 0 {
+		stream.member("artifacts", stack.Artifacts)
 	}
 	if runtimes := compat.Runtimes(stack); len(runtimes) > 0 {
 		stream.member("runtimes", runtimes)

@@ -49,11 +49,12 @@ func TestCheckJSONIsWhatPackageJSONWouldWrite(t *testing.T) {
 
 	var got bytes.Buffer
 	answer := question.Judgement{Stack: system, Verdict: compat.Fails, Results: results}
-	testenv.Check(t, WriteCheckJSON(&got, []question.Judgement{answer, other, other}, nil))
+	testenv.Check(t, WriteCheckJSON(&got, "1.2.3", []question.Judgement{answer, other, other}, nil))
 
 	wantOther := map[string]any{"verdict": "no-gpu", "hosts": []compat.Report{host("c", bare)}}
 	want := testenv.Must(json.Marshal(map[string]any{
 		"schema":       1,
+		"version":      "1.2.3",
 		"verdict":      "fails",
 		"stack":        "system",
 		"runtimes":     []*software.Runtime{software.Stock(604)},
@@ -79,7 +80,7 @@ func TestCheckJSONStreams(t *testing.T) {
 		judgement.Results[i] = question.Result{Name: "node", Report: report}
 	}
 	var largest largestWrite
-	testenv.Check(t, WriteCheckJSON(&largest, []question.Judgement{judgement}, nil))
+	testenv.Check(t, WriteCheckJSON(&largest, "1.2.3", []question.Judgement{judgement}, nil))
 	if largest > 64<<10 {
 		t.Errorf("%d bytes were held at once", largest)
 	}

@@ -10,12 +10,13 @@ import (
 )
 
 // WriteDiffJSON writes what an upgrade gains and loses, and what could not be read of its sides.
-func WriteDiffJSON(w io.Writer, diff *fleet.Difference, sides []*software.Stack) error {
+func WriteDiffJSON(w io.Writer, version string, diff *fleet.Difference, sides []*software.Stack) error {
 	return WriteJSON(w, struct {
-		Schema int `json:"schema"`
+		stamp
+		Artifacts []software.Artifact `json:"artifacts,omitempty"`
 		*fleet.Difference
 		Errors []fileError `json:"errors,omitempty"`
-	}{Schema: Schema, Difference: diff, Errors: problemsOf(sides)})
+	}{stamp: newStamp(version), Artifacts: artifactsOf(sides), Difference: diff, Errors: problemsOf(sides)})
 }
 
 // Diff shows what an upgrade from one side to the other gains and loses.

@@ -8,13 +8,13 @@ import (
 )
 
 // WriteHealthJSON writes a node's health.
-func WriteHealthJSON(w io.Writer, report health.Report) error {
+func WriteHealthJSON(w io.Writer, version string, report health.Report) error {
 	return WriteJSON(w, struct {
-		Schema  int    `json:"schema"`
+		stamp
 		Summary string `json:"summary"`
 		health.Report
 		Advice string `json:"advice,omitempty"`
-	}{Schema: Schema, Summary: report.Summary(), Report: report, Advice: health.Advice(report.Reason)})
+	}{stamp: newStamp(version), Summary: report.Summary(), Report: report, Advice: health.Advice(report.Reason)})
 }
 
 // Health lays out a node's health: a line that stands alone, the cards, and what to do.

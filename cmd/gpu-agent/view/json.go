@@ -13,6 +13,14 @@ import (
 // Schema is the version of every JSON output.
 const Schema = 1
 
+// stamp is the first members of every JSON output.
+type stamp struct {
+	Schema  int    `json:"schema"`
+	Version string `json:"version"` // of gpu-agent
+}
+
+func newStamp(version string) stamp { return stamp{Schema: Schema, Version: version} }
+
 // WriteJSON writes a value as indented JSON.
 func WriteJSON(w io.Writer, value any) error {
 	var encoded bytes.Buffer
@@ -41,6 +49,15 @@ func problemsOf(stacks []*software.Stack) []fileError {
 		}
 	}
 	return errs
+}
+
+// artifactsOf returns what was named for the stacks.
+func artifactsOf(stacks []*software.Stack) []software.Artifact {
+	var artifacts []software.Artifact
+	for _, stack := range stacks {
+		artifacts = append(artifacts, stack.Artifacts...)
+	}
+	return artifacts
 }
 
 // jsonStream writes a JSON document piece by piece, which a json.Encoder cannot: that holds a whole

@@ -7,9 +7,9 @@ import (
 )
 
 // WriteLabelsJSON writes a node's labels.
-func WriteLabelsJSON(w io.Writer, labels nodelabel.Labels) error {
+func WriteLabelsJSON(w io.Writer, version string, labels nodelabel.Labels) error {
 	return WriteJSON(w, struct {
-		Schema int              `json:"schema"`
+		stamp
 		Labels nodelabel.Labels `json:"labels"`
-	}{Schema: Schema, Labels: labels})
+	}{stamp: newStamp(version), Labels: labels})
 }

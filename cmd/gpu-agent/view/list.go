@@ -15,15 +15,15 @@ import (
 const renderPrefix = "renderD"
 
 // WriteListJSON writes a machine's GPUs, and their users unless those are nil.
-func WriteListJSON(w io.Writer, machine *compat.Machine, users []telemetry.Usage) error {
+func WriteListJSON(w io.Writer, version string, machine *compat.Machine, users []telemetry.Usage) error {
 	list := struct {
-		Schema        int               `json:"schema"`
+		stamp
 		DriverVersion string            `json:"driver_version,omitempty"`
 		GPUs          []topology.GPU    `json:"gpus"`
 		Processes     []telemetry.Usage `json:"processes,omitzero"`
 		Errors        []fileError       `json:"errors,omitempty"`
 	}{
-		Schema:        Schema,
+		stamp:         newStamp(version),
 		DriverVersion: machine.Host.DriverVersion,
 		GPUs:          machine.Host.GPUs,
 		Processes:     users,

@@ -10,7 +10,7 @@ import (
 )
 
 // WriteScanJSON writes every file and component of the stacks.
-func WriteScanJSON(w io.Writer, stacks []*software.Stack) error {
+func WriteScanJSON(w io.Writer, version string, stacks []*software.Stack) error {
 	// The lists are empty rather than nil, so that they are never null.
 	files := []scannedFile{}
 	components := []scannedComponent{}
@@ -23,13 +23,15 @@ func WriteScanJSON(w io.Writer, stacks []*software.Stack) error {
 		}
 	}
 	return WriteJSON(w, struct {
-		Schema     int                `json:"schema"`
-		Files      []scannedFile      `json:"files"`
-		Components []scannedComponent `json:"components"`
-		Excused    []software.Excuse  `json:"excused"`
-		Errors     []fileError        `json:"errors"`
+		stamp
+		Artifacts  []software.Artifact `json:"artifacts,omitempty"`
+		Files      []scannedFile       `json:"files"`
+		Components []scannedComponent  `json:"components"`
+		Excused    []software.Excuse   `json:"excused"`
+		Errors     []fileError         `json:"errors"`
 	}{
-		Schema:     Schema,
+		stamp:      newStamp(version),
+		Artifacts:  artifactsOf(stacks),
 		Files:      files,
 		Components: components,
 		Excused:    excusesOf(stacks),
