@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,7 @@ type checkFlags struct {
 	strict     bool
 	verbose    bool
 	output     string
+	summary    string
 }
 
 func newCheckCommand(c *console) *cobra.Command {
@@ -52,6 +54,7 @@ Exit status: 0 loads or at-risk, 1 fails, 2 wrong call, 3 unknown, no-gpu-code o
 	repeatedFlag(flags, addImportFolder, "import-path", "DIR",
 		"For --caller: a folder of Python's sys.path, whose packages count too. Repeat it for more.")
 	switchFlag(flags, &f.logReport, "log-report", "With -o json, also write the report to standard error.")
+	textFlag(flags, &f.summary, "summary", "FILE", "Also add the report to this file, as Markdown.")
 	switchFlag(flags, &f.strict, "strict", "Exit with 1 for at-risk too.")
 	shortSwitchFlag(flags, &f.verbose, "verbose", "v", "Show the components, the findings and the runtime's evidence.")
 	outputFlag(command, &f.output, "table, json or markdown.", formatTable, formatJSON, formatMarkdown)
@@ -68,6 +71,11 @@ func (f *checkFlags) run(ctx context.Context, c *console, artifacts []string) er
 		return err
 	}
 	c.eraseProgress()
+	if f.summary != "" {
+		if err := appendMarkdown(f.summary, f.report(judgements)); err != nil {
+			return err
+		}
+	}
 	if err := f.write(c, judgements); err != nil {
 		return err
 	}
@@ -124,6 +132,20 @@ func (f *checkFlags) report(judgements []question.Judgement) *view.Document {
 		document.ClusterHealth(health, f.verbose)
 	}
 	return document
+}
+
+// appendMarkdown adds a report to a file that may hold others, as a CI job's summary does.
+func appendMarkdown(path string, report *view.Document) error {
+	const everyoneMayRead = 0o644
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, everyoneMayRead)
+	if err != nil {
+		return call.PathError("--summary", err)
+	}
+	err = report.WriteMarkdown(file)
+	if err == nil {
+		_, err = file.WriteString("\n") // so that what follows is no part of the last paragraph
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (f *checkFlags) exitFor(verdict compat.Verdict) error {

@@ -57,7 +57,7 @@ func (f *diffFlags) run(ctx context.Context, c *console, paths []string) error {
 	if f.output == formatJSON {
 		err = view.WriteDiffJSON(c.out, buildVersion(), diff, sides)
 	} else {
-		err = c.show(view.Diff(diff, sides), f.output)
+		err = c.show(view.Diff(diff, sides, named.Unit()), f.output)
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/call"
+	"github.com/gpu-agent/gpu-agent/internal/fleet"
 	"github.com/gpu-agent/gpu-agent/internal/inspect"
 	"github.com/gpu-agent/gpu-agent/internal/process"
 	"github.com/gpu-agent/gpu-agent/internal/steps"
@@ -48,10 +49,10 @@ func (f *Fleet) CheckCaller(ctx context.Context, caller Caller, options ...call.
 	}
 	stack.Notes = append(stack.Notes, notes...)
 
-	judgement := judge(machines, stack)
+	judgement := f.judge(machines, stack)
 	if state.runtimeHasStarted && f.isEmpty() && judgement.Verdict.OK() {
 		stack.Problems = append(stack.Problems, state.lateVariables(machines, stack, opts.Env)...)
-		judgement = judge(machines, stack)
+		judgement = f.judge(machines, stack)
 	}
 	return []Judgement{judgement}, nil
 }
@@ -117,7 +118,7 @@ func (s *callerState) lateVariables(
 	atStart := *stack
 	atStart.Env = software.GPUVariables(s.envAtStart)
 	maps.Copy(atStart.Env, given)
-	if judge(machines, &atStart).Verdict.OK() {
+	if worstOf(fleet.Check(machines, &atStart)).OK() {
 		return nil
 	}
 	const format = "it loads only because the process changed %s, and the runtime may have started before that: " +

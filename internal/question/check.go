@@ -21,6 +21,8 @@ type Judgement struct {
 	Verdict compat.Verdict
 	// Results are in the order of the machines.
 	Results []Result
+	// Unit says what those machines are.
+	Unit Unit
 }
 
 // Check judges software on every machine of the fleet, or on this machine if the fleet is empty.
@@ -46,7 +48,7 @@ func (f *Fleet) Check(ctx context.Context, paths []string, options ...call.Optio
 	}
 	judgements := make([]Judgement, len(stacks))
 	for i, stack := range stacks {
-		judgements[i] = judge(machines, stack)
+		judgements[i] = f.judge(machines, stack)
 	}
 	putAnswerFirst(judgements)
 	return judgements, nil
@@ -103,13 +105,17 @@ func (f *Fleet) locateSoftware(settings *call.Settings, paths []string) error {
 	return nil
 }
 
-func judge(machines []*compat.Machine, stack *software.Stack) Judgement {
+func (f *Fleet) judge(machines []*compat.Machine, stack *software.Stack) Judgement {
 	results := fleet.Check(machines, stack)
+	return Judgement{Stack: stack, Verdict: worstOf(results), Results: results, Unit: f.Unit()}
+}
+
+func worstOf(results []Result) compat.Verdict {
 	worst := results[0].Verdict
 	for _, result := range results[1:] {
 		worst = compat.Worst(worst, result.Verdict)
 	}
-	return Judgement{Stack: stack, Verdict: worst, Results: results}
+	return worst
 }
 
 // putAnswerFirst leaves the active environment or the system's stack in front, so that a leftover

@@ -39,5 +39,5 @@ func (f *Fleet) CheckTrace(ctx context.Context, trace *Trace, options ...call.Op
 	if err != nil {
 		return nil, err
 	}
-	return []Judgement{judge(machines, stack)}, nil
+	return []Judgement{f.judge(machines, stack)}, nil
 }

@@ -25,7 +25,7 @@ func Check(judgements []question.Judgement) *Document {
 	answer := newOverview(judgements, 0)
 	d.heading("%s", answer.headline())
 	if answer.isFleet() {
-		d.fleetTable(answer.groups, answer.Stack)
+		d.fleetTable(answer)
 	}
 	d.causes(answer)
 	d.cures(answer)

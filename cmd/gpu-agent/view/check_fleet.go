@@ -3,25 +3,36 @@ package view
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
 // fleetTable shows many machines as one row for each kind.
-func (d *Document) fleetTable(groups []*fleet.Group, stack *software.Stack) {
+func (d *Document) fleetTable(o *overview) {
 	var rows [][]string
-	for _, group := range groups {
+	for _, group := range o.groups {
 		rows = append(rows, []string{
 			strconv.Itoa(len(group.Names)),
 			group.GPUs,
 			string(group.Verdict),
-			some(blockersOf(group.Report, stack), 2),
+			some(blockersOf(group.Report, o.Stack), 2),
 			some(group.Names, 2),
 		})
 	}
-	d.table([]string{"NODES", "GPUS", "VERDICT", "BLOCKED BY", "NAMES"}, rows)
+	kind := "GPUS"
+	if o.Unit == question.GPUs {
+		kind = "TARGET"
+	}
+	d.table([]string{countHeader(o.Unit), kind, "VERDICT", "BLOCKED BY", "NAMES"}, rows)
+}
+
+// countHeader returns the header of a column that counts machines.
+func countHeader(unit question.Unit) string {
+	return strings.ToUpper(unit.String() + "s")
 }
 
 // fleetDetails shows the findings and advice of each kind of machine. What all have in common is

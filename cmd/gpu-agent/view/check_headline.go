@@ -24,7 +24,7 @@ func (o *overview) headline() string {
 			loading += len(group.Names)
 		}
 	}
-	headline := fmt.Sprintf("%sit loads on %d of %d nodes", start, loading, len(o.Results))
+	headline := fmt.Sprintf("%sit loads on %d of %s", start, loading, plural(len(o.Results), o.Unit.String()))
 	if o.Verdict == compat.Unknown || o.Verdict == compat.NoGPUCode {
 		worst := slices.IndexFunc(o.groups, func(g *fleet.Group) bool { return g.Verdict == o.Verdict })
 		headline += "; " + o.summary(o.groups[worst].Report)

@@ -21,7 +21,7 @@ func CheckVerbose(judgements []question.Judgement) *Document {
 		d.heading("%s", o.headline())
 		switch {
 		case o.isFleet():
-			d.fleetTable(o.groups, o.Stack)
+			d.fleetTable(o)
 			d.fleetDetails(o.groups, o.Stack)
 		case i == 0 || o.Verdict != compat.Loads:
 			d.machine(o.Results[0].Report, o.Stack)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -20,7 +21,7 @@ func WriteDiffJSON(w io.Writer, version string, diff *fleet.Difference, sides []
 }
 
 // Diff shows what an upgrade from one side to the other gains and loses.
-func Diff(diff *fleet.Difference, sides []*software.Stack) *Document {
+func Diff(diff *fleet.Difference, sides []*software.Stack, unit question.Unit) *Document {
 	d := &Document{}
 	switch {
 	case len(diff.Lost) > 0:
@@ -42,7 +43,7 @@ func Diff(diff *fleet.Difference, sides []*software.Stack) *Document {
 		d.componentChanges(diff.Components)
 	}
 	if len(diff.Machines) > 0 {
-		d.machineChanges(diff.Machines)
+		d.machineChanges(diff.Machines, unit)
 	}
 	return d
 }
@@ -50,7 +51,7 @@ func Diff(diff *fleet.Difference, sides []*software.Stack) *Document {
 func (d *Document) componentChanges(changes []fleet.ComponentChange) {
 	var rows [][]string
 	for _, change := range changes {
-		status := change.Status
+		status := string(change.Status)
 		if change.Optional {
 			status += ", optional"
 		}
@@ -67,7 +68,7 @@ func (d *Document) componentChanges(changes []fleet.ComponentChange) {
 }
 
 // machineChanges shows one row for all the machines that fare alike.
-func (d *Document) machineChanges(changes []fleet.MachineChange) {
+func (d *Document) machineChanges(changes []fleet.MachineChange, unit question.Unit) {
 	type outcome struct {
 		before, after compat.Verdict
 		blockers      string
@@ -90,6 +91,6 @@ func (d *Document) machineChanges(changes []fleet.MachineChange) {
 		count := strconv.Itoa(len(names[o]))
 		rows = append(rows, []string{count, string(o.before), string(o.after), o.blockers, some(names[o], 4)})
 	}
-	d.heading("It breaks %d of %s", broken, plural(len(changes), "node"))
-	d.table([]string{"NODES", "OLD", "NEW", "BLOCKED BY", "NAMES"}, rows)
+	d.heading("It breaks %d of %s", broken, plural(len(changes), unit.String()))
+	d.table([]string{countHeader(unit), "OLD", "NEW", "BLOCKED BY", "NAMES"}, rows)
 }
