@@ -32,3 +32,15 @@ func sameRuntime(a, b *software.Runtime) bool {
 	sameOrigin := a.Assumed == b.Assumed && a.Path == b.Path && slices.Equal(a.Evidence, b.Evidence)
 	return sameReleases && sameBuild && sameOrigin
 }
+
+// Releases returns the releases of ROCm that have rules of their own, the oldest first. Early previews
+// are left out.
+func Releases() []software.Release {
+	var all []software.Release
+	for i := range releases {
+		if !releases[i].preview {
+			all = append(all, releases[i].since)
+		}
+	}
+	return all
+}

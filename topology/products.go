@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -186,4 +187,21 @@ func spellingOf(name string) spelling {
 	}
 	slices.Sort(letters)
 	return spelling{digits: string(digits), letters: string(slices.Compact(letters))}
+}
+
+// ProductNames returns the names of the products that [ParseGPUs] takes, each as one word in lower
+// case, such as "mi300x" and "rx7900xtx". They are sorted.
+func ProductNames() []string {
+	var names []string
+	for _, c := range chips {
+		// A chip with no products listed, such as the MI300A, goes by its own name.
+		for name := range strings.SplitSeq(cmp.Or(c.products, c.name), ", ") {
+			word := fullKey(name)
+			if _, err := productNamed(word); err == nil {
+				names = append(names, word)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -7,16 +7,26 @@ import (
 )
 
 // withoutBashCompletion follows cobra's script for bash. That script has the words of the line
-// split by the package bash-completion, which servers and containers often lack.
+// split, and folders listed, by the package bash-completion, which servers and containers often lack.
+// The line is split here at blanks only, since bash's own COMP_WORDS are also split at ":" and "=".
 const withoutBashCompletion = `
 _gpu_agent() {
     if declare -F _get_comp_words_by_ref >/dev/null; then
         __start_gpu-agent "$@"
         return
     fi
-    local cur=${COMP_WORDS[COMP_CWORD]} words=("${COMP_WORDS[@]:0:COMP_CWORD+1}") out directive
+    local line=${COMP_LINE:0:COMP_POINT} only_folders=16 words cur out directive
+    read -ra words <<<"$line"
+    if [[ $line == *[[:blank:]] ]]; then
+        words+=("")
+    fi
+    cur=${words[${#words[@]}-1]}
     COMPREPLY=()
     __gpu-agent_get_completion_results
+    if ((directive & only_folders)); then
+        compopt +o default -o dirnames 2>/dev/null
+        return
+    fi
     __gpu-agent_process_completion_results
 }
 complete -o default -F _gpu_agent gpu-agent

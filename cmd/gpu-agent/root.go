@@ -24,6 +24,9 @@ func newRootCommand(c *console) *cobra.Command {
 		Args: refuseUnknownCommand,
 		RunE: func(root *cobra.Command, _ []string) error { return root.Help() },
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if command.Name() == cobra.ShellCompRequestCmd {
+				offerValues(command.Root())
+			}
 			return refuseRepeats(command.Flags())
 		},
 		SilenceErrors: true,
