@@ -51,8 +51,7 @@ func TestCommandsOnACluster(t *testing.T) {
 // checkCluster judges software that loads on every node, so the command must succeed whatever their health.
 func checkCluster(t *testing.T, kubeconfig, format string) string {
 	root := newRoot(t, "mi210", "gfx90a")
-	return testenv.Run(t, testenv.Program(t),
-		"check", "--cluster", "--kubeconfig", kubeconfig, "--root", root, "-o", format)
+	return runAgent(t, "check", "--cluster", "--kubeconfig", kubeconfig, "--root", root, "-o", format)
 }
 
 func expectHealthInCheck(t *testing.T, cluster *testenv.Cluster) {

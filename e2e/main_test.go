@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-agent/gpu-agent/internal/schematest"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
@@ -37,10 +38,27 @@ func runJSON[T any](t *testing.T, args ...string) (result T) {
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t), append(args, "-o", "json")...)
 	cmd.Stderr = &log
 	out, _ := cmd.Output()
+	schematest.CheckOutput(t, cmd.Args[1:], string(out))
 	if err := json.Unmarshal(out, &result); err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &log)
 	}
 	return result
+}
+
+// runAgent runs gpu-agent, which must succeed, and holds any JSON that it prints to its schema.
+func runAgent(t *testing.T, args ...string) string {
+	t.Helper()
+	out := testenv.Run(t, testenv.Program(t), args...)
+	schematest.CheckOutput(t, args, out)
+	return out
+}
+
+// statusJSON returns a daemon's /status.json, and holds it to its schema.
+func statusJSON(t *testing.T, agent *testenv.Agent) string {
+	t.Helper()
+	body := testenv.Must(testenv.Get(agent.URL + "/status.json"))
+	schematest.Check(t, schematest.Status, body)
+	return body
 }
 
 // checkResult is the part of check's JSON that the tests read.

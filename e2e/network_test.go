@@ -79,7 +79,7 @@ func TestARealRegistryThroughFaults(t *testing.T) {
 	image := "docker://" + faultyProxy(t, address, 5) + "/app:1"
 	testenv.Equal(t, "the verdict", check(t, "--gpu", "gfx90a", image).Verdict, "loads")
 	testenv.Run(t, testenv.Program(t), "attach", image)
-	report := testenv.Run(t, testenv.Program(t), "check", "--gpu", "gfx90a", "-o", "json", image)
+	report := runAgent(t, "check", "--gpu", "gfx90a", "-o", "json", image)
 	mustContain(t, report, "attached-facts")
 }
 

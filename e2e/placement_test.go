@@ -16,7 +16,7 @@ import (
 // placePlain returns what placement prints for a library with code for gfx90a, gfx942 and gfx1100.
 func placePlain(t *testing.T, flags ...string) string {
 	args := slices.Concat([]string{"placement", "--runtime", "6.4", specimen.Sample("libplain22.so")}, flags)
-	return testenv.Run(t, testenv.Program(t), args...)
+	return runAgent(t, args...)
 }
 
 func TestADeviceClassGetsOnlyTheGPUsThatLoad(t *testing.T) {

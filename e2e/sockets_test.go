@@ -142,6 +142,7 @@ func TestAPartitionsPodIsNamedWhereKFDIsHidden(t *testing.T) {
 		`gpu_agent_task_failing{task="pod-resources"} 0`)
 	awaitPage(t, agent.URL+"/status.json", `"allocations":[{"pci":"0000:25:00.0","partition":3,"id":"amdgpu_xcp_9",`+
 		`"namespace":"ml","pod":"train","container":"main"}]`)
+	mustContain(t, statusJSON(t, agent), `"pod":"train"`)
 	awaitPage(t, agent.URL, "<td>3</td><td>ml/train</td>")
 }
 

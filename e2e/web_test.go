@@ -44,7 +44,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 
 	type stack struct{ Name, Verdict string }
 	var status struct{ Stacks []stack }
-	body := testenv.Must(testenv.Get(agent.URL + "/status.json"))
+	body := statusJSON(t, agent)
 	testenv.Check(t, json.Unmarshal([]byte(body), &status))
 	testenv.Equal(t, "stacks", status.Stacks, []stack{{Name: "system", Verdict: "fails"}})
 }

@@ -154,7 +154,7 @@ func (f *families) addUsage(users []telemetry.Usage) {
 		totals[key] += user.Bytes
 	}
 	for _, key := range order {
-		f.add(workloadBytes, float64(totals[key]), key.pci, key.partition, key.owner.Kind, key.owner.ID)
+		f.add(workloadBytes, float64(totals[key]), key.pci, key.partition, string(key.owner.Kind), key.owner.ID)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-agent/gpu-agent/exporter"
 	"github.com/gpu-agent/gpu-agent/internal/health"
 	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
+	"github.com/gpu-agent/gpu-agent/internal/schematest"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/internal/telemetry"
@@ -33,6 +34,7 @@ type testServer struct {
 
 func newTestServer(t *testing.T) testServer {
 	server := &exporter.Server{
+		Version: "1.2.3",
 		Node:    "gpu-07",
 		Sampler: new(telemetry.Sampler),
 		Tasks:   &exporter.Tasks{Log: slog.New(slog.DiscardHandler)},
@@ -51,6 +53,9 @@ func (s testServer) publish(root fs.FS, stacks ...*software.Stack) {
 func (s testServer) get(path string) string {
 	response := httptest.NewRecorder()
 	s.mux.ServeHTTP(response, httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, path, nil))
+	if path == "/status.json" && response.Code == http.StatusOK {
+		schematest.Check(s.t, schematest.Status, response.Body.String())
+	}
 	return response.Body.String()
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/gpu-agent/gpu-agent/internal/schematest"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
@@ -24,8 +25,15 @@ type outcome struct {
 	Out, Log string
 }
 
-// try runs a command in this process.
+// try runs a command in this process, and holds any JSON that it prints to its schema.
 func try(t testing.TB, args ...string) outcome {
+	t.Helper()
+	got := runHere(t, args...)
+	schematest.CheckOutput(t, args, got.Out)
+	return got
+}
+
+func runHere(t testing.TB, args ...string) outcome {
 	var out, log strings.Builder
 	status := run(t.Context(), &console{out: &out, log: &log}, args)
 	return outcome{Status: status, Out: out.String(), Log: log.String()}
@@ -72,7 +80,7 @@ func scriptFiles() specimen.Tree {
 }
 
 // wantStatus is the scripts' command "status N ARGS". It runs gpu-agent, and wants that exit status.
-// Unless another format was asked for, it also wants lines that fit a terminal.
+// It also wants JSON that fits its schema, and lines of text that fit a terminal.
 func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
 	want, args := args[0], args[1:]
 	got := "0"
@@ -83,6 +91,7 @@ func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("status %s, want %s", got, want)
 	}
 	if slices.Contains(args, "-o") {
+		ts.Check(new(schematest.Checker).Output(args, ts.ReadFile("stdout")))
 		return
 	}
 	for line := range strings.SplitSeq(ts.ReadFile("stdout"), "\n") {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/schematest"
 	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/sysfs"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
@@ -261,6 +262,7 @@ func (k *soak) expectEverywhere(what string, want shown) {
 	metrics := k.get("/metrics")
 	page := k.get("/")
 	status := k.get("/status.json")
+	schematest.Check(k.t, schematest.Status, status)
 	for stack, verdict := range map[string]string{"system": want.System, "app": want.App, "image": want.Image} {
 		loads := verdict == "loads"
 		series := fmt.Sprintf(`stack_verdict{stack=%q,processor="gfx942",verdict="loads"} 1`, stack)

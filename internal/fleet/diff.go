@@ -20,17 +20,19 @@ type Change struct {
 
 func (c *Change) isEmpty() bool { return len(c.Gained)+len(c.Lost)+len(c.Unknown) == 0 }
 
-// The values of ComponentChange.Status.
+// Status says which sides of an upgrade have a component.
+type Status string
+
 const (
-	statusChanged = "changed"
-	statusAdded   = "added"
-	statusRemoved = "removed"
+	statusChanged Status = "changed"
+	statusAdded   Status = "added"
+	statusRemoved Status = "removed"
 )
 
 // ComponentChange is the Change of one component.
 type ComponentChange struct {
 	Name     string `json:"name"`
-	Status   string `json:"status"` // "changed", "added" or "removed"
+	Status   Status `json:"status"`
 	Optional bool   `json:"optional,omitempty"`
 	Change
 }

@@ -8,11 +8,21 @@ import (
 
 // Owner is the workload that a process belongs to.
 type Owner struct {
-	Kind string `json:"kind"` // "pod", "slurm", "systemd" or "unknown"
-	ID   string `json:"id,omitempty"`
+	Kind OwnerKind `json:"kind"`
+	ID   string    `json:"id,omitempty"`
 }
 
-var unknownOwner = Owner{Kind: "unknown"}
+// OwnerKind says what an owner is.
+type OwnerKind string
+
+const (
+	ownerPod     OwnerKind = "pod"
+	ownerSlurm   OwnerKind = "slurm"
+	ownerSystemd OwnerKind = "systemd"
+	ownerUnknown OwnerKind = "unknown"
+)
+
+var unknownOwner = Owner{Kind: ownerUnknown}
 
 // ownerOf reads a process's cgroups. Pods and jobs lie inside systemd units, so they come first. With
 // cgroup v1 there is a path for each controller, and Slurm uses only some of those.
@@ -24,7 +34,7 @@ func ownerOf(groups []procfs.Cgroup) Owner {
 			return workload
 		}
 		if unit, ok := systemdUnit(folders); ok {
-			owner = Owner{Kind: "systemd", ID: unit}
+			owner = Owner{Kind: ownerSystemd, ID: unit}
 		}
 	}
 	return owner
@@ -35,10 +45,10 @@ func podOrJob(folders []string) (Owner, bool) {
 	belowSlurm := false
 	for _, folder := range folders {
 		if uid, ok := podUID(folder); ok {
-			return Owner{Kind: "pod", ID: uid}, true
+			return Owner{Kind: ownerPod, ID: uid}, true
 		}
 		if id, ok := slurmJobID(folder); ok && belowSlurm {
-			return Owner{Kind: "slurm", ID: id}, true
+			return Owner{Kind: ownerSlurm, ID: id}, true
 		}
 		if strings.Contains(folder, "slurm") {
 			belowSlurm = true

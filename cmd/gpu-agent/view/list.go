@@ -190,7 +190,7 @@ func (d *Document) users(users []telemetry.Usage) {
 		if user.Partition != nil {
 			gpu = fmt.Sprintf("%s/%d", user.PCI, *user.Partition)
 		}
-		owner := strings.TrimSpace(user.Owner.Kind + " " + user.Owner.ID)
+		owner := strings.TrimSpace(string(user.Owner.Kind) + " " + user.Owner.ID)
 		rows = append(rows, []string{strconv.Itoa(user.PID), user.Command, gpu, size(uint64(user.Bytes)), owner})
 	}
 	d.heading("Processes")
