@@ -101,7 +101,9 @@ install_integration_tools() {
 	install_conda_packages apptainer apptainer apptainer
 	# The oldest Python that the module gpu_agent supports, and uv.
 	install_conda_packages python uv python=3.9 pip uv wheel
-	PATH+=:$cache/apptainer/bin:$cache/python/bin
+	# The tests of action.yml check the manual's workflow.
+	install_conda_packages actionlint actionlint actionlint
+	PATH+=:$cache/apptainer/bin:$cache/python/bin:$cache/actionlint/bin
 }
 
 # Slurm would be started too, so it is only downloaded. tools/cluster/slurm.sh installs it in the sandbox.
