@@ -36,7 +36,8 @@ func TestOnlyArchivesHaveDigests(t *testing.T) {
 	files := libraryFor("gfx90a")
 	tree := files.With(specimen.Tree{"a.whl": files.Zip(), "b.deb": files.Deb("b", "1"), "cut.whl": files.Zip()[:100]})
 	t.Chdir(tree.With(specimen.Tree{"folder/c.deb": tree["b.deb"]}).Dir(t))
-	wheel, deb := hashed("a.whl", tree["a.whl"]), hashed("b.deb", tree["b.deb"])
+	wheel := hashed("a.whl", tree["a.whl"])
+	deb := hashed("b.deb", tree["b.deb"])
 
 	testenv.Equal(t, "scan", artifactsIn(t, "scan", "libk.so", "b.deb", "cut.whl", "a.whl"),
 		[]software.Artifact{{Name: "libk.so"}, deb, {Name: "cut.whl"}, wheel})
@@ -89,7 +90,8 @@ func TestAURLHasADigestOnlyIfAllOfItWasFetched(t *testing.T) {
 		http.ServeContent(w, request, "", time.Time{}, strings.NewReader(content))
 	}))
 	defer server.Close()
-	whole, ranges := server.URL+"/whole.whl", server.URL+"/ranges.whl"
+	whole := server.URL + "/whole.whl"
+	ranges := server.URL + "/ranges.whl"
 	stated := "#sha256=" + strings.TrimPrefix(hashed("", content).Digest, "sha256:")
 	for url, want := range map[string]software.Artifact{
 		whole + "?token=secret": hashed(whole, content),
