@@ -108,6 +108,7 @@ install_integration_tools() {
 
 # Slurm would be started too, so it is only downloaded. tools/cluster/slurm.sh installs it in the sandbox.
 install_slurm() {
-	install_debian_packages libdbus-1-3 libhwloc15 libjson-c5 liblua5.1-0 libmunge2 libnuma1 libyaml-0-2
+	install_debian_packages libdbus-1-3 libhwloc15 libjson-c5 liblua5.1-0 libmunge2 libnuma1 \
+		libreadline8 libyaml-0-2
 	download_debian_packages slurm munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd
 }
