@@ -14,7 +14,7 @@ echo "::stop-commands::$token"
 exec 2>&1
 annotation="it could not run: see the log"
 
-# shellcheck disable=SC2317 # the trap calls it
+# shellcheck disable=SC2317,SC2329 # the trap calls it
 finish() {
 	local status=$?
 	echo "::$token::"
