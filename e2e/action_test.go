@@ -99,7 +99,7 @@ func gateWorkspace(t *testing.T) string {
 		"libcut.so":              library[:4500],
 		"libcpu.so":              specimen.Lib(""),
 		"libneeds.so":            specimen.Lib("librocblas.so.4", "gfx942"),
-		"libgeneric.so":          specimen.Lib("", "gfx12-generic"),
+		"libsibling.so":          specimen.Lib("", "gfx1012"),
 		"libcompressed.so":       specimen.Library{Bundles: []string{damagedBundle()}}.String(),
 		"dangling/libgone.so":    "-> nowhere",
 		"dangling/libpresent.so": library,
@@ -139,7 +139,7 @@ func TestOnlyWhatLoadsPassesTheAction(t *testing.T) {
 	loads := gateOutcome{Verdict: "loads"}
 	unknown := gateOutcome{Status: exitUnknown, Verdict: "unknown"}
 	refused := gateOutcome{Status: exitUsage}
-	hazard := inputs{"artifacts": "libgeneric.so", "targets": "gfx1250", "runtime": "7.14"}
+	hazard := inputs{"artifacts": "libsibling.so", "targets": "gfx1010", "runtime": "5.7+stepping-r1"}
 	strictHazard := inputs{"strict": "True"}
 	maps.Copy(strictHazard, hazard)
 	for _, c := range []struct {
