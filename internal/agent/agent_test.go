@@ -24,7 +24,7 @@ func newTestAgent(root string, publish exporter.Publisher) *Agent {
 	return &Agent{
 		Host:       root,
 		Monitor:    &monitor.Monitor{Sampler: sampler},
-		Server:     &exporter.Server{Sampler: sampler, Tasks: &exporter.Tasks{Log: quietLog()}},
+		Server:     &exporter.Server{Version: "1.2.3", Sampler: sampler, Tasks: &exporter.Tasks{Log: quietLog()}},
 		Publishers: map[string]exporter.Publisher{"test": publish},
 		Log:        quietLog(),
 		Settled:    func() {},
