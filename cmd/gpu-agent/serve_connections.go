@@ -13,7 +13,7 @@ import (
 const (
 	// leastStay is how long a connection may be in one state before it must make room for another. It
 	// is far longer than an answer takes, and shorter than the second that the kubelet gives a probe.
-	leastStay = 300 * time.Millisecond
+	leastStay = 120 * time.Millisecond
 	// roomCheck is how often a new connection looks for room.
 	roomCheck = 5 * time.Millisecond
 	// sendBuffer bounds what the kernel keeps for a slow client, which counts against a container's memory.

@@ -41,7 +41,7 @@ func TestANewConnectionReplacesTheSlowest(t *testing.T) {
 
 		time.Sleep(100 * time.Millisecond)
 		open.track(busy, http.StateActive)
-		testenv.Equal(t, "past it", arrive(third), outcome{Waited: 200 * time.Millisecond, SlowClosed: true})
+		testenv.Equal(t, "past it", arrive(third), outcome{Waited: 20 * time.Millisecond, SlowClosed: true})
 
 		open.track(slow, http.StateIdle) // its handler ends after it was cut off
 		open.track(third, http.StateClosed)

@@ -82,7 +82,7 @@ const (
 
 // The server.
 const (
-	Connections = 100
+	Connections = 48
 	Requests    = 256 // at once, which only HTTP/2 can bring on that many connections
 
 	KubeletAnswerBytes = 2 << 20 // many times what a node with a thousand pods sends
