@@ -185,7 +185,7 @@ func (j *fileJudge) hint(held []isa.Target, gpu *gpuKind, match Match) string {
 	case holds(isa.SPIRV):
 		return fmt.Sprintf("; %s does not compile this SPIR-V", rt)
 	case match == Stepping:
-		return "; only a runtime with the stepping patch takes a sibling's code"
+		return "; only a runtime with the stepping patch accepts code for a related GPU"
 	}
 	return ""
 }

@@ -37,7 +37,7 @@ var hazards = []struct {
 }
 
 var steppingNote = lazyFinding{code: software.CodeSteppingPatch, message: func() string {
-	return "it loads a sibling's code through the stepping patch; " +
+	return "it loads code for a related GPU through the stepping patch; " +
 		"a stock runtime, such as one in a wheel or image, would not"
 }}
 

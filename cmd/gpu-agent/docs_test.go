@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -91,8 +92,18 @@ func TestExamplesUseRealFlags(t *testing.T) {
 	}
 }
 
+// anchorsOf returns the anchors that GitHub gives to the headings of a page.
+func anchorsOf(text string) []string {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	var anchors []string
+	for _, heading := range captures(`(?m)^#+ (.*)`, text) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	asAnchors := strings.NewReplacer(" ", "-", "'", "")
 	for _, page := range pages(t) {
 		text := specimen.Read(t, page)
 		for _, link := range captures(`\]\(([^):]+)\)`, text) {
@@ -101,7 +112,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if file != "" {
 				target = specimen.Read(t, filepath.Join(filepath.Dir(page), file))
 			}
-			if anchor != "" && !strings.Contains(asAnchors.Replace(strings.ToLower(target)), "#-"+anchor+"\n") {
+			if anchor != "" && !slices.Contains(anchorsOf(target), anchor) {
 				t.Errorf("%s: no heading for %s", page, link)
 			}
 		}
