@@ -14,7 +14,7 @@ type archiveFlags struct {
 }
 
 func (f *archiveFlags) addTo(flags *pflag.FlagSet) {
-	switchFlag(flags, &f.NoCache, "no-cache", "Read archives and images afresh: use no stored or attached facts.")
+	switchFlag(flags, &f.NoCache, "no-cache", "Read archives and images again, instead of using cached results.")
 	listFlag(flags, &f.Mirrors, "registry-mirror", "HOST=MIRROR", "Ask a mirror first for a registry's images.")
 	textFlag(flags, &f.CAFile, "ca-file", "FILE", "More certificate authorities for registries and URLs, in PEM form.")
 	listFlag(flags, &f.PlainHTTP, "plain-http", "HOST", "Reach these hosts without TLS, credentials included.")

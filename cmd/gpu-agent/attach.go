@@ -19,9 +19,11 @@ func newAttachCommand(c *console) *cobra.Command {
 	var f attachFlags
 	command := &cobra.Command{
 		Use:   "attach docker://REFERENCE",
-		Short: "Publish an image's facts beside it, so that no one has to read it again.",
-		Long: "It needs the right to push to the image's repository, and leaves the image and its tags as they are. " +
-			"Exit status: 0 attached, 2 wrong call, 3 it could not be read or pushed.",
+		Short: "Push a summary of an image beside it, so that checks need not fetch its layers.",
+		Long: `The summary is the image's "facts": its file names, package data and the headers of its GPU code.
+You need the right to push to the image's repository. The image and its tags stay as they are.
+
+Exit status: 0 attached, 2 wrong call, 3 it could not be read or pushed.`,
 		Example: `  gpu-agent attach docker://registry.example/team/train:1.4`,
 		Args:    exactly("docker://REFERENCE"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -31,7 +33,7 @@ func newAttachCommand(c *console) *cobra.Command {
 	flags := command.Flags()
 	f.archives.addTo(flags)
 	textFlag(flags, &f.platform, "platform", "OS/ARCH", platformHelp)
-	switchFlag(flags, &f.deep, "deep", "Attach the facts that 'check --deep' uses.")
+	switchFlag(flags, &f.deep, "deep", "Read the image as 'check --deep' does, so that it can use the facts too.")
 	return command
 }
 

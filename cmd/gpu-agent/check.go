@@ -56,7 +56,7 @@ Exit status: 0 loads or at-risk, 1 fails, 2 wrong call, 3 unknown, no-gpu-code o
 	switchFlag(flags, &f.logReport, "log-report", "With -o json, also write the report to standard error.")
 	textFlag(flags, &f.summary, "summary", "FILE", "Also add the report to this file, as Markdown.")
 	switchFlag(flags, &f.strict, "strict", "Exit with 1 for at-risk too.")
-	shortSwitchFlag(flags, &f.verbose, "verbose", "v", "Show the components, the findings and the runtime's evidence.")
+	shortSwitchFlag(flags, &f.verbose, "verbose", "v", verboseHelp)
 	outputFlag(command, &f.output, "table, json or markdown.", formatTable, formatJSON, formatMarkdown)
 	return command
 }

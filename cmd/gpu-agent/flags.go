@@ -11,7 +11,10 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/question"
 )
 
-const artifactHelp = "An ARTIFACT is a file, folder, wheel, package, image archive, URL or docker://REFERENCE.\n" +
+const verboseHelp = "Show each library and finding, and how the ROCm release was recognised."
+
+const artifactHelp = "An ARTIFACT is a file, folder, command, wheel, package, image archive, URL " +
+	"or docker://REFERENCE.\n" +
 	"Choose one image of several with oci:PATH:TAG or docker-archive:PATH:REFERENCE."
 
 // The values of -o.
@@ -53,10 +56,10 @@ type sourceFlags struct {
 
 func (f *sourceFlags) addTo(flags *pflag.FlagSet) {
 	textFlag(flags, &f.root, "root", "DIR",
-		"The file system that the software lives in. Paths and absolute links resolve inside it.")
+		"Take this folder as the software's root, as chroot would: paths and links resolve inside it.")
 	textFlag(flags, &f.platform, "platform", "OS/ARCH", platformHelp)
 	f.archives.addTo(flags)
-	switchFlag(flags, &f.deep, "deep", "Expand and verify compressed bundles, and count kernels.")
+	switchFlag(flags, &f.deep, "deep", "Read more than headers: verify all compressed GPU code, and count kernels.")
 }
 
 func (f *sourceFlags) options() []gpuagent.Option {
@@ -81,12 +84,13 @@ type workloadFlags struct {
 
 func (f *workloadFlags) addTo(flags *pflag.FlagSet) {
 	textFlag(flags, &f.runtime, "runtime", "RELEASE",
-		"A ROCm release such as 6.4, 5.7+stepping or 5.7+stepping-r1 (default: auto, the one that would be loaded).")
+		"Judge for this ROCm release, such as 6.4. 5.7+stepping has the patch of Debian and Gentoo, and "+
+			"5.7+stepping-r1 its first revision (default: auto, the release that would be loaded).")
 	addEnv := func(settings string) { f.env = append(f.env, settings) }
-	repeatedFlag(flags, addEnv, "env", "NAME=VALUE,...", "Variables of the workload's environment.")
+	repeatedFlag(flags, addEnv, "env", "NAME=VALUE,...", "Judge the software as if these variables were set.")
 	listFlag(flags, &f.require, "require", "NAME",
-		"Components that must load, although they are optional or not judged by default.")
-	listFlag(flags, &f.optional, "optional", "NAME", "Components whose missing code is no failure.")
+		"Libraries or packages that must load, although they are optional or not judged by default.")
+	listFlag(flags, &f.optional, "optional", "NAME", "Libraries or packages that may lack code for the GPU.")
 }
 
 func (f *workloadFlags) options() []gpuagent.Option {

@@ -27,8 +27,10 @@ func newHealthCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "health",
 		Short: "Say whether the cards are fit for work.",
-		Long: `Exit status: 0 healthy, 1 not, 3 unknown. The first line says it all, in at most 80 characters.
-Some flags can be set by the variable shown beside them, as those of serve can.`,
+		Long: `The first line of output sums up the answer in at most 80 characters.
+A flag that has a variable beside it can also be set by that variable.
+
+Exit status: 0 healthy, 1 unhealthy, 2 wrong call, 3 unknown.`,
 		Example: `  gpu-agent health
   gpu-agent health --expect-gpus 8
   gpu-agent health --acknowledge`,
@@ -41,7 +43,8 @@ Some flags can be set by the variable shown beside them, as those of serve can.`
 	f.addTo(flags)
 	// In the daemon's pod, these variables make the command see what the daemon sees.
 	offerVariables(flags)
-	switchFlag(flags, &f.acknowledge, "acknowledge", "Accept today's error counts, and the loss of any card.")
+	switchFlag(flags, &f.acknowledge, "acknowledge",
+		"Stop reporting the errors counted so far, and the cards that are gone.")
 	outputFlag(command, &f.output, "table or json.", formatTable, formatJSON)
 	return command
 }

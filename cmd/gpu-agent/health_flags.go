@@ -22,9 +22,9 @@ type monitorFlags struct {
 
 func (f *monitorFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(&singleValue[int]{target: &f.expectGPUs, placeholder: "N", parse: parseCardCount}, "expect-gpus",
-		"Fewer cards than this is a fault. Partitions do not count.")
+		"The machine is unhealthy with fewer cards than this. A partitioned card counts as one.")
 	textFlag(flags, &f.stateDir, "state-dir", "DIR",
-		"Where the cards and what was acknowledged are remembered (default: "+monitor.DefaultStateDir+
+		"Where to remember the cards seen and the errors acknowledged (default: "+monitor.DefaultStateDir+
 			" for this machine).")
 }
 

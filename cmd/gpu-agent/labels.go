@@ -39,13 +39,13 @@ var softwareFlagNames = []string{
 var healthFlagNames = []string{"expect-gpus", "state-dir"}
 
 func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
-	textFlag(flags, &f.root, "root", "DIR", "The file system that the software lives in (default: the --host folder).")
-	listFlag(flags, &f.stacks, "stack", "NAME=PATH", "More software to judge, as the label stack.NAME.")
+	textFlag(flags, &f.root, "root", "DIR", "The root folder of the software to judge (default: the --host folder).")
+	listFlag(flags, &f.stacks, "stack", "NAME=PATH", "Also judge PATH, and put its verdict in the label stack.NAME.")
 	f.workload.addTo(flags)
 	f.archives.addTo(flags)
 	f.health.addTo(flags)
 	switchFlag(flags, &f.amdLabels, "amd-labels", "Add the amd.com labels of AMD's node labeller.")
-	textFlag(flags, &f.nodeName, "node-name", "NAME", "The Kubernetes Node.")
+	textFlag(flags, &f.nodeName, "node-name", "NAME", "The name of the Kubernetes Node to change.")
 	textFlag(flags, &f.kubeconfig, "kubeconfig", "FILE", "For --node-name "+kubeconfigHelp)
 }
 
@@ -68,7 +68,7 @@ func newLabelsCommand(c *console) *cobra.Command {
 	var f labelsFlags
 	command := &cobra.Command{
 		Use:   "labels",
-		Short: "Print the node's labels.",
+		Short: "Print the labels that describe this machine's GPUs to a scheduler.",
 		Example: `  gpu-agent labels
   gpu-agent labels --stack torch=/opt/venv
   gpu-agent labels -o slurm
@@ -87,7 +87,7 @@ func newLabelsCommand(c *console) *cobra.Command {
 	f.machine.addTo(flags)
 	f.addTo(flags)
 	switchFlag(flags, &f.remove, "remove",
-		"Remove our labels and our condition from the Node of --node-name, and print nothing.")
+		"Remove gpu-agent's labels and health condition from the Node of --node-name, and print nothing.")
 	switchFlag(flags, &f.allNodes, "all-nodes", "With --remove: every Node of the cluster.")
 	outputFlag(command, &f.output, "table (key=value lines), json, or slurm for node features.",
 		formatTable, formatJSON, formatSlurm)

@@ -22,7 +22,7 @@ func newListCommand(c *console) *cobra.Command {
 	var f listFlags
 	command := &cobra.Command{
 		Use:   "list",
-		Short: "List the AMD GPUs, with every identity of each.",
+		Short: "List the AMD GPUs, with their names, targets and memory.",
 		Example: `  gpu-agent list
   gpu-agent list --processes
   gpu-agent list --gpu mi300x -o json`,

@@ -23,7 +23,7 @@ import (
 
 const (
 	hostHelp       = "A folder that holds sys/, or a snapshot file (default: this machine)."
-	gpuHelp        = "An imagined machine, by target or product: gfx90a:xnack+, mi300x, gfx1100,gfx1036."
+	gpuHelp        = "Imagine a machine with these GPUs, such as mi300x, gfx90a:xnack+ or gfx1100,gfx1036."
 	kubeconfigHelp = "(default: KUBECONFIG, ~/.kube/config or the pod's account)."
 )
 

@@ -36,7 +36,7 @@ func newPlacementCommand(c *console) *cobra.Command {
 	var f placementFlags
 	command := &cobra.Command{
 		Use:   "placement ARTIFACT...",
-		Short: "Print a node affinity, DeviceClass or Slurm constraint for where software loads.",
+		Short: "Print a Kubernetes or Slurm selector for the nodes where software loads.",
 		Long: artifactHelp + `
 
 A node is selected only if the software loads on every GPU there. Nodes that mix processors are

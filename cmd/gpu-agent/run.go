@@ -43,7 +43,7 @@ Exit status: the command's; 126 if it cannot be run, 127 if it is not found, 2 w
 	repeatedFlag(flags, f.fleet.AddHost, "host", "PATH", hostHelp)
 	repeatedFlag(flags, f.fleet.AddImagined, "gpu", "LIST", gpuHelp)
 	f.workload.addTo(flags)
-	shortSwitchFlag(flags, &f.verbose, "verbose", "v", "Show each component and finding, and the runtime's evidence.")
+	shortSwitchFlag(flags, &f.verbose, "verbose", "v", verboseHelp)
 	return command
 }
 

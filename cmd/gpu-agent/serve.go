@@ -37,9 +37,9 @@ func newServeCommand(c *console) *cobra.Command {
 	f := serveFlags{host: thisHost, listenAddress: "127.0.0.1:9942"}
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Keep labels and metrics current.",
+		Short: "Run as a daemon that serves metrics and keeps node labels current.",
 		Long: `Each flag can be set by the variable shown beside it, which takes a list with commas where the
-flag does. SIGHUP reads everything again.`,
+flag does. On SIGHUP, it reads the GPUs and the software again.`,
 		Example: `  gpu-agent serve
   gpu-agent serve --node-name gpu-07 --web.listen-address :9942
   gpu-agent serve --nfd-file /etc/kubernetes/node-feature-discovery/features.d/gpu-agent`,

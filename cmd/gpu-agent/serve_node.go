@@ -20,7 +20,7 @@ func (f *nodeWriteFlags) addTo(flags *pflag.FlagSet) {
 	switchFlag(flags, &f.condition, "node-condition",
 		"Set the condition AMDGPUHealthy on the Node of --node-name, and make an Event at each change. "+
 			"For the condition alone, add --no-node-labels.")
-	switchFlag(flags, &f.noLabels, "no-node-labels", "Write no labels to the Node, as where NFD writes them.")
+	switchFlag(flags, &f.noLabels, "no-node-labels", "Write no labels to the Node, for instance with --nfd-file.")
 }
 
 // publishers returns those that write to the Node, by the name of the task.

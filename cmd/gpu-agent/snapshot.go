@@ -24,7 +24,8 @@ func newSnapshotCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Record this machine's GPUs as one text file.",
-		Long:  "It holds no serial number, real UUID, host name or process, and taking it wakes no GPU.",
+		Long: `Other commands take that file as --host. It holds no serial number, real UUID, host name or process,
+and taking it wakes no GPU.`,
 		Example: `  gpu-agent snapshot > node.snapshot
   gpu-agent snapshot --host node.snapshot --extract node/`,
 		Args: exactly(),

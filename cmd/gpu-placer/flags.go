@@ -38,17 +38,17 @@ func parseFlags(args []string, help io.Writer) (*flags, error) {
 	f := &flags{}
 	set := pflag.NewFlagSet("gpu-placer", pflag.ContinueOnError)
 	set.Usage = func() { fmt.Fprint(help, usage, set.FlagUsages()) }
-	set.StringVar(&f.kubeconfig, "kubeconfig", "", "The cluster's `FILE` (default: the pod's own account).")
-	set.StringVar(&f.namespace, "namespace", "", "The `NAME` of the Lease's namespace (default: its own).")
+	set.StringVar(&f.kubeconfig, "kubeconfig", "", "A kubeconfig `FILE` (default: the pod's service account).")
+	set.StringVar(&f.namespace, "namespace", "", "The `NAMESPACE` for leader election (default: its own).")
 	set.StringVar(&f.listenAddress, "web.listen-address", ":9401", "The `HOST:PORT` for metrics and probes.")
-	set.DurationVar(&f.deadline, "deadline", 2*time.Minute, "The `AGE` at which a pod is released in any case.")
-	set.BoolVar(&f.releaseAll, "release-all", false, "Remove the gate from every pod, and exit.")
+	set.DurationVar(&f.deadline, "deadline", 2*time.Minute, "Release a pod unchanged once it has this `AGE`.")
+	set.BoolVar(&f.releaseAll, "release-all", false, "Remove the placer's scheduling gate from every pod, and exit.")
 	set.BoolVar(&f.version, "version", false, "Print the version.")
 	set.StringSliceVar(&f.registries, "registry", nil, "A `HOST` that may be contacted for images. No other is.")
 	set.StringSliceVar(&f.images.Mirrors, "registry-mirror", nil, "Ask a mirror first, given as `HOST=MIRROR`.")
 	set.StringSliceVar(&f.images.PlainHTTP, "plain-http", nil, "Reach this `HOST` without TLS, credentials included.")
 	set.StringVar(&f.images.CAFile, "ca-file", "", "A PEM `FILE` with more certificate authorities for registries.")
-	set.BoolVar(&f.images.NoCache, "no-cache", false, "Use no stored or attached facts.")
+	set.BoolVar(&f.images.NoCache, "no-cache", false, "Read each image's layers, instead of using cached results.")
 	if err := set.Parse(args); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@
 // formats by their magic numbers, and reads headers rather than payloads.
 //
 // A file that could not be read in full must never look as if it held less code or needed fewer
-// libraries. So a failed read, a cut and a page of zeros in place of a header are all errors.
+// libraries. So a failed read, a truncated file and a page of zeros in place of a header are all errors.
 //
 // This package is not stable: it may change in any release. The module's api/stable.txt lists what is.
 package parse

@@ -1,5 +1,6 @@
-// Package facts holds what reading one file or one archive gives. Facts depend on the bytes alone,
-// and not on the machine or the question, so they can be kept and used again.
+// Package facts holds what is learned by reading one file or one archive: names, links, package data,
+// and the headers of libraries and GPU code. Facts depend on the bytes alone, and not on the machine or
+// the question, so they can be kept and used again.
 package facts
 
 import (

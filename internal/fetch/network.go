@@ -1,4 +1,4 @@
-// Package fetch gets bytes over HTTP from servers that drop connections, stall and ask for patience.
+// Package fetch gets bytes over HTTP from servers that drop connections, stall and limit rates.
 // It knows nothing of what the bytes mean.
 package fetch
 

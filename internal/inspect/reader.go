@@ -1,5 +1,6 @@
-// Package inspect turns what the user named into stacks. It decides which file systems there are,
-// reads the archives among them, and has package inventory resolve each.
+// Package inspect turns the artifacts that the user named into stacks of software. It decides which of
+// them form one file system, as a wheel and its device wheels do, reads the archives among them, and has
+// package inventory find the components of each file system.
 package inspect
 
 import (

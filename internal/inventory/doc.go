@@ -13,8 +13,8 @@
 //  4. Each of those libraries that holds GPU code becomes a component. The table in roles.go says
 //     that rocBLAS also needs Tensile data, which tensile.go finds as rocBLAS would. For a library
 //     whose code was moved out, kpack.go finds the archives.
-//  5. The runtimeFinder (runtime.go) takes the HIP, ROCr and comgr of the same process and dates them
-//     (versions.go). It asks the package databases (dpkg.go, portage.go) whether they are patched.
+//  5. The runtimeFinder (runtime.go) takes the HIP, ROCr and comgr of the same process and finds their
+//     releases (versions.go). It asks the package databases (dpkg.go, portage.go) whether they are patched.
 //  6. Files of GPU code that no library claimed become components of their own (loose.go).
 //  7. The linkJudge (linking.go) gives a refusal to each component that ld.so or HIP would not start.
 //  8. The ledger (ledger.go) has collected all this. Last, it takes every lookup that failed on the

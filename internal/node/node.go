@@ -1,5 +1,5 @@
-// Package node says what is judged and published for one node, for the commands labels and serve,
-// and what a snapshot of it holds.
+// Package node holds what the commands labels and serve share: which software is judged on a node, and
+// what is published about it. It also says what a snapshot of the node must record.
 package node
 
 import (

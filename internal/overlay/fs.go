@@ -1,5 +1,6 @@
-// Package overlay is one file system of facts, as software sees it: a folder on disk, the content of
-// archives, or the second laid over the first. Paths resolve as in Linux, and cannot leave it.
+// Package overlay presents files as one file system, as the software would see them: a folder on disk,
+// the content of archives, or archives laid over a folder as if installed. It gives the facts of a file,
+// and not its bytes. Paths resolve as in Linux, and cannot leave the root.
 //
 // A lookup that finds nothing returns nil. A lookup that fails returns nil too, and the FS keeps the
 // failure until TakeFailures is called. So no caller can mistake an error for an absence, unless it

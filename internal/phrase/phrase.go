@@ -1,4 +1,4 @@
-// Package phrase has the parts of messages that speak of something which the caller can set.
+// Package phrase has the words with which a message refers to one of the caller's settings.
 //
 // A Go or Python program has no command line, so these name no flag. Our commands show each with the flag
 // that it stands for: see package flaghint, which finds a phrase by its words. So a phrase must be words

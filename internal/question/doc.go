@@ -1,4 +1,4 @@
-// Package question answers what only the command asks: about a [Fleet] of machines at once, where to
-// place software, what a scan lists, and what a traced command loaded. No other program gets its errors,
-// so they may name the command's flags.
+// Package question holds the work of the command that the Go API does not offer: judging a [Fleet] of
+// machines at once, placing software, listing a scan, and judging what a traced command loaded. Only the
+// command sees its errors, so they may name flags.
 package question

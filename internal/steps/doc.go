@@ -1,3 +1,4 @@
-// Package steps gets a machine and a stack of software, as a call's settings ask. Package gpuagent
-// offers these steps to other programs, and package question combines them for the command.
+// Package steps does the two steps that come before judging: it discovers a machine, and reads software
+// into a stack. Package gpuagent offers these steps to other programs, and package question combines
+// them for the command.
 package steps

@@ -1,5 +1,5 @@
-// Package monitor feeds the model of health from a machine's sysfs, and keeps what must outlive the
-// process in a state folder.
+// Package monitor reads a machine's sysfs for package health, which judges the readings. It keeps what
+// must outlive the process, such as the list of cards, in a state folder.
 package monitor
 
 import (
