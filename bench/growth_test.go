@@ -29,6 +29,14 @@ var growthTasks = []growthTask{
 		args: func(b *testing.B, n int) string { return "labels --amd-labels --host " + machineWith(b, n) },
 	},
 	{
+		name: "health", title: "`health`, GPUs", usual: 8,
+		args: func(b *testing.B, n int) string { return "health --host " + machineWith(b, n) },
+	},
+	{
+		name: "explain", title: "`explain`, lines of a log", usual: 50000,
+		args: func(b *testing.B, n int) string { return "explain " + trainingLog(b, n) },
+	},
+	{
 		name: "snapshot", title: "`snapshot`, GPUs", usual: 8,
 		args: func(b *testing.B, n int) string { return "snapshot --host " + machineWith(b, n) },
 	},

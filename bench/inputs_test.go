@@ -139,3 +139,10 @@ func hostFlags(b *testing.B, n int) string {
 	}
 	return strings.Join(flags, " ")
 }
+
+// trainingLog returns a log of n lines, the last of which is an error of HIP's.
+func trainingLog(b *testing.B, n int) string {
+	const step = "2027-01-02 03:04:05 INFO step 1200/50000 loss=2.3417 lr=3.0e-04 tokens/s=18234\n"
+	const failure = "RuntimeError: HIP error: invalid device function\n"
+	return specimen.Write(b, b.TempDir()+"/train.log", strings.Repeat(step, n-1)+failure)
+}

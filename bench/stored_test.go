@@ -49,7 +49,7 @@ func BenchmarkStored(b *testing.B) {
 	testenv.Run(b, "cp", "-r", store, store+".base")
 	row("Rebuilt with one more layer", inShell(fmt.Sprintf("%s; cp -r %s.base %[2]s", emptyStore, store)), checkApp)
 
-	testenv.Run(b, testenv.Program(b), "attach", repository+":app")
+	row("`attach`, with the facts stored", "", gpuAgent(b, "attach "+repository+":app"))
 	row("With attached facts, on a new machine", emptyStore, checkApp)
 }
 
