@@ -149,7 +149,7 @@ func (j *judgement) overrideFindings(gpu int, verdict Verdict) []software.Findin
 	case o.override == "" || slices.ContainsFunc(o.results, isHazard):
 		return nil
 	case j.loadsWithoutOverrides(gpu):
-		message := o.override + " is not needed: all loads without it"
+		message := o.override + " is not needed: everything loads without it"
 		return []software.Finding{{Code: software.CodeOverrideNeedless, Message: message}}
 	case verdict.OK():
 		message := o.override + " is needed and safe: the GPU has all that code for " + o.seenAs.Processor + " assumes"
