@@ -119,8 +119,8 @@ spec:
         {}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        runAsUser: 64942
+        runAsGroup: 64942
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -234,3 +234,16 @@ func TestNoValuesGiveMoreThanTheyNeed(t *testing.T) {
 		}
 	}
 }
+
+// With the host's /proc, the agent could read the token of any process that has its ids.
+func TestTheAgentSharesNoIDsWithOtherPods(t *testing.T) {
+	testenv.Integration(t)
+	manifests := testenv.Run(t, "helm", helmArgs(withPlacer, "workloads.enabled=true")...)
+	agent := objectsOf[appsv1.DaemonSet](t, manifests, "DaemonSet")[0].Spec.Template.Spec.SecurityContext
+	placer := objectsOf[appsv1.Deployment](t, manifests, "Deployment")[0].Spec.Template.Spec.SecurityContext
+
+	const distroless, nobody, firstUser = 65532, 65534, 1000
+	taken := []int64{*placer.RunAsUser, *placer.RunAsGroup, distroless, nobody, firstUser}
+	testenv.Equal(t, "its user is another's", slices.Contains(taken, *agent.RunAsUser), false)
+	testenv.Equal(t, "its group is another's", slices.Contains(taken, *agent.RunAsGroup), false)
+}

@@ -45,8 +45,10 @@ spec:
         {{- include "agent.affinity" . | nindent 8 }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        {{- /* Through the host's /proc, a process can read the files of all others that have its ids. So these
+        are not the 65532 that gpu-placer and many other images run as. */}}
+        runAsUser: 64942
+        runAsGroup: 64942
         seccompProfile:
           type: RuntimeDefault
         {{- with .Values.seLinuxOptions }}
