@@ -123,7 +123,7 @@ func (c *card) countErrors(now time.Time) ([]Reading, []error) {
 	out.readSensors(c.replays)
 	fresh := out.readings
 	for _, before := range c.counters {
-		if isUncorrectable(before) {
+		if countsUncorrected(before) && before.Value > 0 {
 			out.addReading(before)
 		}
 	}

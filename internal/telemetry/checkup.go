@@ -38,7 +38,7 @@ func (c *card) countForHealth(now time.Time) *errorCounts {
 	counts := health.Counts{}
 	for _, r := range readings {
 		switch {
-		case r.Metric == eccErrors && (r.Labels[1] == health.Uncorrectable || r.Labels[1] == health.Deferred):
+		case countsUncorrected(r):
 			counts[health.Counter(r.Labels[0], r.Labels[1])] = uint64(r.Value)
 		case r.Metric == badPages && r.Labels[0] == health.Unreservable:
 			counts[health.PagesCounter] = uint64(r.Value)

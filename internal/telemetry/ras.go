@@ -5,23 +5,24 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"github.com/gpu-agent/gpu-agent/internal/health"
 )
 
-const kindUncorrectable = "uncorrectable"
-
 // errorKinds spells out the keys of a file of error counts.
-var errorKinds = map[string]string{"ce": "correctable", "ue": kindUncorrectable, "de": "deferred"}
+var errorKinds = map[string]string{"ce": "correctable", "ue": health.Uncorrectable, "de": health.Deferred}
 
 // pageStates spells out the flags of gpu_vram_bad_pages.
 var pageStates = []struct{ flag, name string }{
 	{flag: "R", name: "retired"},
 	{flag: "P", name: "pending"},
-	{flag: "F", name: "unreservable"},
+	{flag: "F", name: health.Unreservable},
 }
 
-// isUncorrectable reports whether a reading shows an error that the card could not correct.
-func isUncorrectable(r Reading) bool {
-	return r.Metric == eccErrors && r.Labels[1] == kindUncorrectable && r.Value > 0
+// countsUncorrected reports whether a reading is a count of errors that the card could not correct.
+func countsUncorrected(r Reading) bool {
+	kind := r.Labels[1]
+	return r.Metric == eccErrors && (kind == health.Uncorrectable || kind == health.Deferred)
 }
 
 // readErrorCounters reads the files that touch the hardware's error registers. Most are in ras/,

@@ -107,6 +107,19 @@ func TestAHungSensorCostsOnlyItsCard(t *testing.T) {
 	})
 }
 
+func TestUncorrectedErrorsStayInTheSamplesDuringAReset(t *testing.T) {
+	machine := specimen.Machine(specimen.MI300X)
+	changeFile(t, machine, "ras/umc_err_count", "ue: 1\nce: 2\nde: 130\n", 0)
+	sampler := samplerOf(machine)
+	sampler.Check([]string{specimen.Address(0)})
+	changeFile(t, machine, "ras/umc_err_count", "Query currently inaccessible\n", 0)
+	sampler.Check([]string{specimen.Address(0)})
+
+	series := bySeries(sampler.Sample()[0].Readings)
+	testenv.Equal(t, "uncorrectable", series["ecc_errors_total umc uncorrectable"], 1)
+	testenv.Equal(t, "deferred", series["ecc_errors_total umc deferred"], 130)
+}
+
 func TestHowOftenHardwareIsRead(t *testing.T) {
 	const (
 		temperature = "temp2_input"
