@@ -52,6 +52,10 @@ func TestLastingFaults(t *testing.T) {
 		"a virtual function with link width 63": {
 			card: virtualFunction, fault: setting(linkWidth, "63"), fromStart: true, want: []string{"ok"},
 		},
+		"a virtual function of an MI308X with link width 63": {
+			card:  specimen.MI300X.With(func(c *specimen.Card) { c.DeviceID = 0x74bc }),
+			fault: setting(linkWidth, "63"), fromStart: true, want: []string{"ok"},
+		},
 		"a reset that does not end": {
 			card: specimen.MI210, fault: func(m *machine) { m.fail(0, syscall.EPERM) },
 			want: []string{"ok", "unresponsive"}, within: 4 * time.Minute,
