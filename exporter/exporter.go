@@ -15,6 +15,8 @@ import (
 type Update struct {
 	State  *nodelabel.State
 	Labels nodelabel.Labels
+	// Unread is the software whose labels are left as an earlier agent wrote them.
+	Unread nodelabel.Unread
 }
 
 // ReportInterval is how often a Publisher reports even if it has nothing to do.

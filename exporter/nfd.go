@@ -22,6 +22,8 @@ const (
 	// NFD acts on at most one file event a second, and the temporary file of a write uses that up.
 	// So the file is touched once that second is over.
 	nfdTouchDelay = 1100 * time.Millisecond
+
+	nfdExpiryPrefix = "# +expiry-time="
 )
 
 // NFDFile returns a Publisher for a feature file of Node Feature Discovery. The file stays when
@@ -31,22 +33,22 @@ func NFDFile(path string) Publisher {
 		file := featureFile{path: path}
 		check := time.NewTicker(ReportInterval)
 		defer check.Stop()
-		var want nodelabel.Labels
+		var latest *Update
 		var touch <-chan time.Time
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case update := <-updates:
-				want = update.Labels
+				latest = &update
 			case <-check.C:
 			case now := <-touch:
 				_ = os.Chtimes(path, now, now) // NFD's next rescan sees the file in any case
 			}
-			if want == nil {
+			if latest == nil {
 				continue
 			}
-			written, err := file.keep(want)
+			written, err := file.keep(*latest)
 			report(err)
 			if written {
 				touch = time.After(nfdTouchDelay)
@@ -55,19 +57,20 @@ func NFDFile(path string) Publisher {
 	}
 }
 
-type featureFile struct {
-	path      string
-	text      string // as last written
-	writtenAt time.Time
-}
+type featureFile struct{ path string }
 
 // keep makes the file hold the labels, and reports whether it had to be written.
-func (f *featureFile) keep(labels nodelabel.Labels) (written bool, err error) {
+func (f *featureFile) keep(update Update) (written bool, err error) {
 	data, _ := os.ReadFile(f.path) // a file that cannot be read is written anew
-	_, linesThere, _ := strings.Cut(string(data), "\n")
+	firstLine, linesThere, _ := strings.Cut(string(data), "\n")
+	life := lifeLeft(firstLine)
+	labels := update.Labels
+	if life > 0 {
+		labels = update.Unread.Inherit(nodelabel.ParseLines(linesThere), labels)
+	}
 	lines := labels.Lines()
-	isOurs := len(data) > 0 && string(data) == f.text
-	if isOurs && linesThere == lines && time.Since(f.writtenAt) < nfdRenewal {
+	isRecent := life > nfdLifetime-nfdRenewal && life <= nfdLifetime
+	if isRecent && linesThere == lines {
 		return false, nil
 	}
 	err = f.write(lines)
@@ -81,21 +84,28 @@ func (f *featureFile) keep(labels nodelabel.Labels) (written bool, err error) {
 	return err == nil, err
 }
 
+// lifeLeft returns the time until the expiry in a file's first line, or 0 if it has none. NFD goes by
+// the wall clock, which unlike Go's timers moves on in a suspend, and can be set.
+func lifeLeft(line string) time.Duration {
+	expiry, err := time.Parse(nfdExpiryPrefix+time.RFC3339, line)
+	if err != nil {
+		return 0
+	}
+	return time.Until(expiry)
+}
+
 // write replaces the file in one step. NFD skips the temporary file, whose name starts with a dot.
 func (f *featureFile) write(lines string) error {
 	const mode = 0o644
-	now := time.Now()
 	// An expiry covers only the lines after it.
-	expiry := now.Add(nfdLifetime).UTC().Format(time.RFC3339)
-	text := "# +expiry-time=" + expiry + "\n" + lines
+	expiry := time.Now().Add(nfdLifetime).UTC().Format(time.RFC3339)
+	text := nfdExpiryPrefix + expiry + "\n" + lines
 	err := renameio.WriteFile(f.path, []byte(text), mode,
 		renameio.WithTempDir(filepath.Dir(f.path)), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		// The temporary file has another name at each try, which would make each error a new one for the log.
 		return fmt.Errorf("writing %s: %w", f.path, cmp.Or(errors.Unwrap(err), err))
 	}
-	f.text = text
-	f.writtenAt = now
 	return nil
 }
 

@@ -49,3 +49,32 @@ func TestNFDFile(t *testing.T) {
 		expect("corrected", "# +expiry-time=2000-01-01T00:43:05Z\n")
 	})
 }
+
+func TestAnNFDFileFromBeforeTheStart(t *testing.T) {
+	const (
+		loads   = "gpu-agent/class=a\ngpu-agent/stack.big=loads\n"
+		unknown = "gpu-agent/class=a\ngpu-agent/stack.big=unknown\n"
+		recent  = "# +expiry-time=2000-01-01T00:25:00Z\n"
+		renewed = "# +expiry-time=2000-01-01T00:30:00Z\n"
+	)
+	update := exporter.Update{
+		Labels: nodelabel.Labels{"gpu-agent/class": "a", "gpu-agent/stack.big": "unknown"},
+		Unread: nodelabel.Unread{Stacks: []string{"big"}},
+	}
+	for name, c := range map[string]struct{ before, want string }{
+		"recent":          {before: recent + loads, want: recent + loads},
+		"about to expire": {before: "# +expiry-time=2000-01-01T00:01:00Z\n" + loads, want: renewed + loads},
+		"expired":         {before: "# +expiry-time=1999-12-31T23:59:00Z\n" + loads, want: renewed + unknown},
+		"from the future": {before: "# +expiry-time=2000-01-02T00:00:00Z\n" + loads, want: renewed + loads},
+		"with no expiry":  {before: "\n" + loads, want: renewed + unknown},
+	} {
+		path := specimen.Write(t, t.TempDir()+"/gpu-agent", c.before)
+		synctest.Test(t, func(t *testing.T) {
+			updates := make(chan exporter.Update)
+			go exporter.NFDFile(path)(t.Context(), updates, func(err error) { testenv.Equal(t, "error", err, nil) })
+			updates <- update
+			synctest.Wait()
+			testenv.Equal(t, name, specimen.Read(t, path), c.want)
+		})
+	}
+}

@@ -37,12 +37,13 @@ type labelWriter struct {
 }
 
 func (w *labelWriter) reconcile(ctx context.Context, node *kube.Node, update Update) error {
-	changes := nodelabel.Changes(node.Labels, update.Labels, w.amd)
-	isRepair := w.written != nil && maps.Equal(update.Labels, w.written)
+	want := update.Unread.Inherit(node.Labels, update.Labels)
+	changes := nodelabel.Changes(node.Labels, want, w.amd)
+	isRepair := w.written != nil && maps.Equal(want, w.written)
 	if err := w.patch(ctx, node.Name, changes, isRepair); err != nil {
 		return err
 	}
-	w.written = update.Labels
+	w.written = want
 	if w.amd {
 		return nil
 	}

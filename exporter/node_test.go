@@ -35,6 +35,10 @@ type fakeAPI struct {
 
 // startPublisher runs a publisher against a Node that has some labels, and gives it those it is to want.
 func startPublisher(t *testing.T, have map[string]string, want nodelabel.Labels) *fakeAPI {
+	return startPublisherWith(t, have, exporter.Update{Labels: want})
+}
+
+func startPublisherWith(t *testing.T, have map[string]string, update exporter.Update) *fakeAPI {
 	api := &fakeAPI{t: t, events: make(chan kube.Metadata, 100), version: 1, labels: have}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/v1/nodes/n", api.serveNode)
@@ -50,7 +54,7 @@ func startPublisher(t *testing.T, have map[string]string, want nodelabel.Labels)
 	}`, server.URL))
 	publish := exporter.NodeLabels(testenv.Must(kube.New(kubeconfig, "test")), "n", false)
 	updates := make(chan exporter.Update, 1)
-	updates <- exporter.Update{Labels: want}
+	updates <- update
 	var running sync.WaitGroup
 	running.Go(func() { publish(t.Context(), updates, api.keepFailure) })
 	t.Cleanup(running.Wait)
@@ -142,6 +146,15 @@ func TestANodeIsPatchedOnlyWhereItDiffers(t *testing.T) {
 	api.events <- api.edit(labelPatch{"zone": new("b")})
 	api.events <- api.edit(labelPatch{"gpu-agent/state": nil})
 	testenv.Equal(t, "the repair", api.awaitPatch(2), labelPatch{"gpu-agent/state": new("ready")})
+}
+
+func TestTheVerdictOnAnUnreadStackStaysOnTheNode(t *testing.T) {
+	have := map[string]string{"gpu-agent/class": "a", "gpu-agent/stack.big": "loads"}
+	api := startPublisherWith(t, have, exporter.Update{
+		Labels: nodelabel.Labels{"gpu-agent/class": "a", "gpu-agent/stack.big": "unknown", "gpu-agent/count": "8"},
+		Unread: nodelabel.Unread{Stacks: []string{"big"}},
+	})
+	testenv.Equal(t, "the patch", api.awaitPatch(1), labelPatch{"gpu-agent/count": new("8")})
 }
 
 func TestAnEventFromBeforeOurPatchIsIgnored(t *testing.T) {

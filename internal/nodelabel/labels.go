@@ -35,8 +35,12 @@ func (l Labels) set(key, value string) {
 	if value == "" {
 		return
 	}
+	l[validKey(key)] = value
+}
+
+func validKey(key string) string {
 	prefix, name, _ := strings.Cut(key, "/")
-	l[prefix+"/"+Sanitize(name)] = value
+	return prefix + "/" + Sanitize(name)
 }
 
 // Sanitize makes text fit for a label's name or value.
@@ -65,6 +69,18 @@ func (l Labels) Lines() string {
 	return b.String()
 }
 
+// ParseLines is the reverse of Lines. It skips the lines that hold no label of ours.
+func ParseLines(text string) Labels {
+	labels := Labels{}
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(line, "=")
+		if Owns(key, true) {
+			labels.set(key, value)
+		}
+	}
+	return labels
+}
+
 // Labels returns the node's labels, with those of AMD's labeller if asked. A node with no AMD
 // GPU has none, unless it ought to have a GPU.
 func (s *State) Labels(amd bool) Labels {
@@ -74,7 +90,7 @@ func (s *State) Labels(amd bool) Labels {
 	}
 	l.set(KeyState, s.condition())
 	for _, stack := range s.Stacks {
-		l.set(Prefix+"stack."+stack.Name, string(stack.Report.EveryGPU()))
+		l.set(stackPrefix+stack.Name, string(stack.Report.EveryGPU()))
 	}
 	// The other labels hold for every GPU, so they cannot be given while one may be missing.
 	if s.HostErr != nil {
