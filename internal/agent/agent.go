@@ -43,7 +43,7 @@ type Agent struct {
 	// Alive is called about once a second while the loop runs.
 	Alive func()
 
-	heartbeat atomic.Int64 // when the loop last ran, in Unix nanoseconds
+	heartbeat atomic.Pointer[time.Time] // when the loop last ran, by a clock that cannot be set
 	ready     atomic.Bool
 	optional  []string // the publishers that Ready does not wait for
 }
@@ -62,7 +62,10 @@ type system struct {
 
 // Healthy reports whether the loop runs. A blocked task does not count: a new process would block
 // in the same read, and the old one is needed to say that the result is unknown.
-func (a *Agent) Healthy() bool { return time.Since(time.Unix(0, a.heartbeat.Load())) < stuckLoop }
+func (a *Agent) Healthy() bool {
+	last := a.heartbeat.Load()
+	return last != nil && time.Since(*last) < stuckLoop
+}
 
 // Ready reports whether the agent has settled, and each publisher shows what the agent knows.
 func (a *Agent) Ready() bool { return a.ready.Load() }

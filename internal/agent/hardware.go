@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ const taskDiscover = "discover"
 // sign: a reload of the driver, which starts KFD's generation anew, and a new card with no driver.
 const rediscover = time.Minute
 
+// nodeWait is how long a card may be without a KFD node before that is told. The driver removes a
+// card's nodes while it repartitions it, and takes a card some seconds before it makes them.
+const nodeWait = 5 * time.Second
+
 // machine is the result of one discovery.
 type machine struct {
 	root fs.FS
@@ -38,6 +43,17 @@ func (m *machine) equal(other *machine) bool {
 	return fmt.Sprint(m.err) == fmt.Sprint(other.err) && reflect.DeepEqual(m.host, other.host)
 }
 
+// cardsWithoutNodes counts the cards that amdgpu drives, and for which KFD has no node.
+func (m *machine) cardsWithoutNodes() int {
+	count := 0
+	for _, card := range m.host.Cards() {
+		if card.State == topology.NoKFD {
+			count++
+		}
+	}
+	return count
+}
+
 // hardwareTask follows the GPUs. sysfs sends no inotify events, so it polls a few cheap files,
 // and reads the whole machine when they change.
 type hardwareTask struct {
@@ -52,7 +68,8 @@ type hardwareTask struct {
 	last          *machine
 	lastSignature string
 	discoveredAt  time.Time
-	mustRead      bool // at the next poll, whatever the signature says
+	mustRead      bool      // at the next poll, whatever the signature says
+	waitingSince  time.Time // for a card's KFD nodes, or zero
 }
 
 func newHardwareTask(path string, sys system, tasks *exporter.Tasks, wake chan<- struct{}) *hardwareTask {
@@ -101,6 +118,11 @@ func (h *hardwareTask) poll() {
 	h.discoveredAt = began
 
 	found := h.discover()
+	if h.awaitsNodes(found, began) {
+		h.mustRead = true
+		return
+	}
+	h.waitingSince = time.Time{}
 	failed := found.err != nil
 	h.tasks.Report(taskDiscover, found.err)
 	// The kernel raises the generation before it has filled in the nodes, so a change is read twice.
@@ -109,6 +131,15 @@ func (h *hardwareTask) poll() {
 		h.last = found
 	}
 	h.put(h.last, failed, began)
+}
+
+// awaitsNodes reports whether a machine is to be held back, since the driver may still be at work on it.
+func (h *hardwareTask) awaitsNodes(found *machine, now time.Time) bool {
+	if found.err != nil || h.last.err != nil || found.cardsWithoutNodes() <= h.last.cardsWithoutNodes() {
+		return false
+	}
+	h.waitingSince = cmp.Or(h.waitingSince, now)
+	return now.Sub(h.waitingSince) < nodeWait
 }
 
 func (h *hardwareTask) discover() *machine {

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
@@ -15,6 +17,12 @@ const taskHealth = "health"
 type checkup struct {
 	machine *machine
 	report  health.Report
+}
+
+// lacksAnAnswer reports whether the health is unknown for want of a good look at a card.
+func (c checkup) lacksAnAnswer() bool {
+	isUnknown := func(card health.Card) bool { return card.Status == health.Unknown }
+	return c.machine.err == nil && c.report.Status == health.Unknown && slices.ContainsFunc(c.report.Cards, isUnknown)
 }
 
 // healthTask follows the health of the cards, whether or not anyone scrapes.
@@ -34,6 +42,7 @@ func (h *healthTask) run(ctx context.Context) {
 	defer ticker.Stop()
 	var current *machine
 	var last checkup
+	var firstPass time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -48,7 +57,11 @@ func (h *healthTask) run(ctx context.Context) {
 			continue
 		}
 		next := checkup{machine: current, report: h.pass(began)}
-		if next.machine == last.machine && next.report.Equal(last.report) {
+		firstPass = cmp.Or(firstPass, began)
+		// One slow or refused look is no fault, and must not change the labels just because it is the first.
+		awaitsSecondLook := last.machine == nil && next.lacksAnAnswer() && began.Sub(firstPass) < grace
+		unchanged := next.machine == last.machine && next.report.Equal(last.report)
+		if awaitsSecondLook || unchanged {
 			h.confirm(began)
 			continue
 		}

@@ -42,7 +42,7 @@ type loop struct {
 func (l *loop) run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	l.heartbeat.Store(time.Now().UnixNano())
+	l.heartbeat.Store(new(time.Now()))
 	lastStep := time.Now()
 	for {
 		select {
@@ -52,7 +52,7 @@ func (l *loop) run(ctx context.Context) {
 			l.reload()
 		case <-l.wake:
 		case <-ticker.C:
-			l.heartbeat.Store(time.Now().UnixNano())
+			l.heartbeat.Store(new(time.Now()))
 			signal(l.alive)
 		}
 		// After a pause every lease has run out, through no fault of the tasks.
@@ -139,7 +139,7 @@ func (l *loop) publish(current results) {
 	state := nodelabel.NewState(m.host, m.err, l.stacksOf(current), current.report())
 	l.Server.Publish(m.root, state)
 
-	update := exporter.Update{State: state, Labels: state.Labels(l.Server.AMDLabels)}
+	update := exporter.Update{State: state, Labels: state.Labels(l.Server.AMDLabels), Unread: current.unread}
 	if l.logChanges(update) {
 		l.sent = update
 		for _, publisher := range l.publishers {
@@ -164,6 +164,7 @@ func (l *loop) logChanges(update exporter.Update) (changed bool) {
 		l.Log.Info("labels changed", "changes", describeChanges(l.sent.Labels, update.Labels))
 		changed = true
 	}
+	changed = changed || !update.Unread.Equal(l.sent.Unread)
 	before := l.sent.State
 	if state.Health.Summary() != before.Health.Summary() {
 		l.Log.Info("health changed", "health", state.Health.Summary())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-agent/gpu-agent/internal/health"
+	"github.com/gpu-agent/gpu-agent/internal/nodelabel"
 	"github.com/gpu-agent/gpu-agent/software"
 )
 
@@ -15,6 +16,7 @@ type results struct {
 	hardware outcome[machine]
 	health   outcome[checkup]
 	software []outcome[inventory] // in the order of the tasks
+	unread   nodelabel.Unread
 }
 
 // outcome is what one task has to show.
@@ -48,12 +50,25 @@ func (l *loop) collect() results {
 		found := outcomeOf(task.feed, why)
 		tasks.SetStale(taskInventory, task.name, found.stale)
 		r.software = append(r.software, found)
+		if found.result == nil && task.isFirstReadOnTime() {
+			r.addUnread(task)
+		}
 	}
 	return r
 }
 
+func (r *results) addUnread(task *softwareTask) {
+	if task.name == "" {
+		r.unread.Installed = true
+	}
+	for _, stack := range task.unknownStacks(nil, errBehind) {
+		r.unread.Stacks = append(r.unread.Stacks, stack.Name)
+	}
+}
+
 func (r results) equal(other results) bool {
-	return r.hardware == other.hardware && r.health == other.health && slices.Equal(r.software, other.software)
+	sameSoftware := slices.Equal(r.software, other.software) && r.unread.Equal(other.unread)
+	return r.hardware == other.hardware && r.health == other.health && sameSoftware
 }
 
 // complete reports whether there is enough for a first state. Without this wait, each restart would

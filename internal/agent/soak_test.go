@@ -84,7 +84,7 @@ var troublesOfHealth = map[string]trouble{
 	},
 	"KFD skips a card": {
 		begin:  withCards(specimen.MI300X, skippedCard),
-		within: pastGrace, want: unhealthy("no-kfd"),
+		within: pastGrace, want: unhealthy("no-kfd"), outlasts: 3 * time.Second,
 	},
 	"a KFD node is half initialised": {
 		begin: func(s *simulation) {

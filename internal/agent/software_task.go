@@ -23,6 +23,10 @@ const (
 
 	// longestTurn is how long a pass keeps the others waiting.
 	longestTurn = time.Second
+
+	// longestFirstRead is how long an earlier agent's verdict may stay. It is no longer than a change
+	// that gives no event can go unnoticed.
+	longestFirstRead = fullPass
 )
 
 // inventory is the result of one pass.
@@ -41,6 +45,7 @@ type softwareTask struct {
 	folders  *folderWatcher
 	turn     chan struct{} // shared by all the tasks; the pass that has the turn has filled it
 	progress *lease        // it tells a pass that is long from one that is blocked
+	started  time.Time
 
 	signals   chan struct{} // there is a request, or a pass has ended
 	requested atomic.Bool
@@ -80,6 +85,7 @@ func newSoftwareTasks(s Software, sys system, tasks *exporter.Tasks, wake chan<-
 			folders:  newFolderWatcher(sys, tasks, "watch-software", name),
 			turn:     turn,
 			progress: newLease(),
+			started:  time.Now(),
 			signals:  newSignal(),
 			ended:    make(chan pass, 1),
 			reader:   inspect.Reader{Remember: true},
@@ -93,6 +99,12 @@ func newSoftwareTasks(s Software, sys system, tasks *exporter.Tasks, wake chan<-
 func (t *softwareTask) requestPass() {
 	t.requested.Store(true)
 	signal(t.signals)
+}
+
+// isFirstReadOnTime reports whether a task that has no result yet is neither blocked nor overdue. Any
+// goroutine may call it.
+func (t *softwareTask) isFirstReadOnTime() bool {
+	return !t.progress.expired() && time.Since(t.started) < longestFirstRead
 }
 
 func (t *softwareTask) run(ctx context.Context) {
@@ -205,9 +217,12 @@ func (t *softwareTask) endPass(ended pass) {
 	fileErrs, transient := readErrors(ended.stacks)
 	t.tasks.ReportPart(taskInventory, t.name, append([]error{ended.err}, fileErrs...)...)
 	mayPass := ended.err != nil || transient
-	t.put(&inventory{stacks: ended.stacks}, mayPass, ended.began)
-	t.renewLeases(time.Now())
-	signal(t.wake)
+	asOf := ended.began
+	if t.changedAt.IsZero() {
+		asOf = time.Now()
+	}
+	t.putAsOf(&inventory{stacks: ended.stacks}, mayPass, ended.began, asOf)
+	t.progress.renew(time.Now())
 
 	wait := t.waitAfter(mayPass)
 	// A folder that is new to the watcher may have changed since it was read.

@@ -68,14 +68,20 @@ func newFeed[T any](wake chan<- struct{}) *feed[T] {
 
 // put hands over the result of a read that began at some time. A result that failed holds its error.
 func (f *feed[T]) put(result *T, failed bool, began time.Time) {
+	f.putAsOf(result, failed, began, began)
+}
+
+// putAsOf is put for a result that is known to have been true at a later time too. It takes one step,
+// since the loop would show the result of a long read as stale between a put and a confirm.
+func (f *feed[T]) putAsOf(result *T, failed bool, began, asOf time.Time) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.latest = result
 	f.readAt = began
 	if !failed {
 		f.good = result
 	}
-	f.mu.Unlock()
-	f.confirm(began)
+	f.renewLeases(asOf)
 	signal(f.wake)
 }
 
@@ -83,6 +89,10 @@ func (f *feed[T]) put(result *T, failed bool, began time.Time) {
 func (f *feed[T]) confirm(asOf time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.renewLeases(asOf)
+}
+
+func (f *feed[T]) renewLeases(asOf time.Time) {
 	f.latestLease.renew(asOf)
 	if f.latest == f.good {
 		f.goodLease.renew(asOf)
