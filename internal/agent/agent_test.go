@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -131,6 +132,24 @@ func TestHardwareChangesAreNoticed(t *testing.T) {
 	faulty := specimen.Machine(specimen.MI300X.Times(3)...)
 	testenv.Check(t, faulty.SetFile(specimen.DeviceDir(2)+"/ras/umc_err_count", "ue: 1\n"))
 	specimen.Install(t, root, faulty)
+	agent.await("state", "uncorrectable-errors")
+}
+
+func TestASnapshotWhoseSensorsChangeIsNoticed(t *testing.T) {
+	t.Parallel()
+	machine := specimen.Machine(specimen.MI210)
+	path := t.TempDir() + "/node.snapshot"
+	save := func() {
+		var text strings.Builder
+		testenv.Check(t, machine.Encode(&text))
+		specimen.Write(t, path, text.String())
+	}
+	save()
+	agent := startAgent(t, path, nil)
+	agent.await("state", "ready")
+
+	testenv.Check(t, machine.SetFile(specimen.DeviceDir(0)+"/ras/umc_err_count", "ue: 1\n"))
+	save()
 	agent.await("state", "uncorrectable-errors")
 }
 

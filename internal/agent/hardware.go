@@ -43,6 +43,11 @@ func (m *machine) equal(other *machine) bool {
 	return fmt.Sprint(m.err) == fmt.Sprint(other.err) && reflect.DeepEqual(m.host, other.host)
 }
 
+func (m *machine) isRecorded() bool {
+	_, recorded := m.root.(*sysfs.Snapshot)
+	return recorded
+}
+
 // cardsWithoutNodes counts the cards that amdgpu drives, and for which KFD has no node.
 func (m *machine) cardsWithoutNodes() int {
 	count := 0
@@ -127,7 +132,9 @@ func (h *hardwareTask) poll() {
 	h.tasks.Report(taskDiscover, found.err)
 	// The kernel raises the generation before it has filled in the nodes, so a change is read twice.
 	h.mustRead = signatureChanged || failed
-	if !found.equal(h.last) {
+	// A snapshot holds the sensors too, which can differ where the GPUs do not.
+	isNewSnapshot := signatureChanged && found.isRecorded()
+	if isNewSnapshot || !found.equal(h.last) {
 		h.last = found
 	}
 	h.put(h.last, failed, began)
@@ -153,10 +160,10 @@ func (h *hardwareTask) discover() *machine {
 
 // signature returns text that changes when a KFD node comes or goes, or a card changes its driver.
 func (h *hardwareTask) signature() string {
-	root := h.last.root
-	if _, recorded := root.(*sysfs.Snapshot); recorded {
+	if h.last.isRecorded() {
 		return fileSignature(h.path)
 	}
+	root := h.last.root
 	var signature strings.Builder
 	signature.WriteString(kfd.Generation(root))
 	for _, card := range h.last.host.Cards() {
