@@ -73,7 +73,7 @@ func (l Labels) Lines() string {
 func ParseLines(text string) Labels {
 	labels := Labels{}
 	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(line, "=")
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		if Owns(key, true) {
 			labels.set(key, value)
 		}

@@ -38,3 +38,13 @@ func TestOnlyVerdictsOnUnreadSoftwareAreInherited(t *testing.T) {
 		testenv.Equal(t, name, c.unread.Inherit(have, c.own), c.want)
 	}
 }
+
+func FuzzParseLines(f *testing.F) {
+	f.Add("# +expiry-time=2000-01-01T00:30:00Z\ngpu-agent/stack.big=loads\nzone=a\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		labels := nodelabel.ParseLines(text)
+		for key, value := range nodelabel.ParseLines(labels.Lines()) {
+			testenv.Equal(t, key+", written and read again", value, labels[key])
+		}
+	})
+}
