@@ -81,7 +81,7 @@ func failSensors(f *faults) {
 }
 
 func TestACardThatNeverAnswersIsUnknownAfterTheGracePeriod(t *testing.T) {
-	simulate(t, func(t *testing.T, s *simulation) {
+	simulate(t, func(_ *testing.T, s *simulation) {
 		s.faults.block("gpu_busy_percent")
 		s.start()
 		s.wait(pastGrace)
