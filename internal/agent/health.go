@@ -19,10 +19,14 @@ type checkup struct {
 	report  health.Report
 }
 
-// lacksAnAnswer reports whether the health is unknown for want of a good look at a card.
+// lacksAnAnswer reports whether the health is unknown for want of a good look at a card, which the next
+// may be. A snapshot would only answer the same again.
 func (c checkup) lacksAnAnswer() bool {
+	if c.machine.err != nil || c.machine.isRecorded() {
+		return false
+	}
 	isUnknown := func(card health.Card) bool { return card.Status == health.Unknown }
-	return c.machine.err == nil && c.report.Status == health.Unknown && slices.ContainsFunc(c.report.Cards, isUnknown)
+	return c.report.Status == health.Unknown && slices.ContainsFunc(c.report.Cards, isUnknown)
 }
 
 // healthTask follows the health of the cards, whether or not anyone scrapes.
