@@ -75,7 +75,7 @@ const (
 	CodeOverrideAtRisk = "override-at-risk"
 	// CodeOverrideHarmless says that the override is needed, and safe.
 	CodeOverrideHarmless = "override-harmless"
-	// CodeOverrideNeedless says that all loads without the override.
+	// CodeOverrideNeedless says that everything loads without the override.
 	CodeOverrideNeedless = "override-needless"
 	// CodeVariableIgnored says that a variable looks as if it acted, and does not.
 	CodeVariableIgnored = "variable-ignored"
