@@ -99,6 +99,25 @@ func TestWhereASearchLooks(t *testing.T) {
 	}
 }
 
+func TestAProgramBesideGPUCodeIsJudgedWithItsLibraries(t *testing.T) {
+	stacks := installed(t, tree{
+		"usr/lib/libc.so.6":           specimen.Lib(""),
+		"usr/lib/libsolver.so.1":      specimen.Lib("", "gfx90a"),
+		"usr/lib/suite/examples/demo": specimen.Lib("libc.so.6", "gfx90a"),
+		"usr/lib/suite/examples/axpy": specimen.Lib("libsolver.so.1 libblas.so.3"),
+		"usr/lib/suite/examples/tool": specimen.Lib("libblas.so.3"), // it is no GPU software
+	})
+	var refused []string
+	for _, stack := range stacks {
+		for _, c := range stack.Components {
+			if len(c.Refusals) > 0 {
+				refused = append(refused, stack.Name+": "+c.Path)
+			}
+		}
+	}
+	testenv.Equal(t, "refused", refused, []string{"suite: /usr/lib/suite/examples/axpy"})
+}
+
 func TestOnlyTheCallersOwnSystemHasTheirEnvironment(t *testing.T) {
 	root := tree{"conda/lib/libk.so": specimen.Lib("", "gfx90a"), "usr/lib/libz.so.1": specimen.Lib("")}.Dir(t)
 

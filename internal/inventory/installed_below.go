@@ -72,7 +72,8 @@ func foldersBelow(files *overlay.FS, rocm *rocmInstallations) []*node {
 	return tops
 }
 
-// gpuFilesIn returns the libraries and programs with GPU code in a folder, and in those just below it.
+// gpuFilesIn returns the libraries and programs in a folder, and in those just below it, if any has GPU
+// code. The others count too, since they may get theirs from a library, and ld.so may refuse them.
 func gpuFilesIn(files *overlay.FS, top *node) []overlay.Found {
 	var candidates []*node
 	dirs := []*node{top}
@@ -91,16 +92,21 @@ func gpuFilesIn(files *overlay.FS, top *node) []overlay.Found {
 		dirs = next
 	}
 	files.Read(candidates)
-	var found []overlay.Found
+	var found, withoutCode []overlay.Found
 	for _, file := range candidates {
 		read := files.Facts(file)
 		readFailed := facts.IsTransient(read.Err) && !errors.Is(read.Err, fs.ErrPermission)
 		isForROCm := read.HasCode() && read.Dynamic() != nil
 		if isForROCm || readFailed || facts.PromisesGPUCode(file.Name) {
 			found = append(found, overlay.Found{Entry: file, File: file})
+		} else if read.Err == nil && read.Dynamic() != nil {
+			withoutCode = append(withoutCode, overlay.Found{Entry: file, File: file})
 		}
 	}
-	return found
+	if len(found) == 0 {
+		return nil
+	}
+	return append(found, withoutCode...)
 }
 
 // stackName turns a folder's name into one that fits a node's label, and that no other kind of stack has.
