@@ -47,8 +47,10 @@ var promises = []promise{
 		"Target":  "Processor SRAMECC XNACK String",
 	}},
 	{path: module + "/software", prefix: "Code", names: map[string]string{
-		"Finding": "Code Path Message Transient",
-		"Stack":   "Name Problems Notes",
+		"Artifact":      "Name Digest DigestOf",
+		"DigestSubject": "",
+		"Finding":       "Code Path Message Transient",
+		"Stack":         "Name Artifacts Problems Notes",
 	}},
 	{path: module + "/topology", names: map[string]string{
 		"GPU": "PCI Partition RenderNode UUID Name State Reason Target ComputeUnits " +
