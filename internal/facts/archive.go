@@ -25,7 +25,9 @@ type Content struct {
 	// Identity returns a text that changes whenever the bytes do, or "" if there is none just now.
 	// It may be nil.
 	Identity func() string
-	Close    func()
+	// WasWritten reports whether the file was written to since it was opened. It may be nil.
+	WasWritten func() bool
+	Close      func()
 }
 
 // OpenFunc opens a file by its path. The caller must close it.

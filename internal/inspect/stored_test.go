@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -100,6 +101,22 @@ func TestAChangedFileIsReadAgain(t *testing.T) {
 		stack, _ := readThrough(t, config, elsewhere, path)
 		expect(t, target, stack, holding(libk(target)))
 	}
+}
+
+func TestAFileThatIsWrittenWhileItIsReadHasNoVerdictAndNoDigest(t *testing.T) {
+	packed := func(target string) string { return tree{"libk.so": specimen.Lib("", target)}.Tar() }
+	path := specimen.Write(t, t.TempDir()+"/app.tar", packed("gfx90a"))
+	settle(t, path)
+	overwrite := sync.OnceFunc(func() { check(t, os.WriteFile(path, []byte(packed("gfx942")), 0o600)) })
+	opts := elsewhere
+	opts.Digests = true
+	opts.Unpack = func(ctx context.Context, from facts.Source, how facts.Options) (*facts.Archive, error) {
+		overwrite() // the file is open by now
+		return new(source.Config).Unpack(ctx, from, how)
+	}
+	stack := testenv.Must(new(inspect.Reader).Artifacts(t.Context(), opts, path))
+	expect(t, "stack", stack, unreadable)
+	testenv.Equal(t, "artifacts", stack.Artifacts, []software.Artifact{{Name: path}})
 }
 
 func TestAChangedBlobIsComparedWithItsDigestAgain(t *testing.T) {

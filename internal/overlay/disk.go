@@ -310,6 +310,7 @@ func (d *Disk) open(n *Node) (*facts.Content, error) {
 	return &facts.Content{
 		SectionReader: io.NewSectionReader(file, 0, stat.Size),
 		Identity:      identityOf(file.fd, stat.Size),
+		WasWritten:    watchForWrites(file.fd, stat.Size),
 		Close:         file.close,
 	}, nil
 }

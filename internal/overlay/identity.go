@@ -16,7 +16,21 @@ func ContentOf(file *os.File, size int64) *facts.Content {
 	return &facts.Content{
 		SectionReader: io.NewSectionReader(file, 0, size),
 		Identity:      identityOf(int(file.Fd()), size),
+		WasWritten:    watchForWrites(int(file.Fd()), size),
 		Close:         func() { file.Close() },
+	}
+}
+
+// watchForWrites returns the facts.Content.WasWritten of a file that had a size when it was opened. Unlike
+// its identity, it is not moved by a new name or mode.
+func watchForWrites(fd int, size int64) func() bool {
+	var before unix.Stat_t
+	if unix.Fstat(fd, &before) != nil {
+		return nil
+	}
+	return func() bool {
+		var now unix.Stat_t
+		return unix.Fstat(fd, &now) == nil && (now.Size != size || now.Mtim != before.Mtim)
 	}
 }
 

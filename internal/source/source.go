@@ -93,11 +93,19 @@ func (c *Config) Unpack(ctx context.Context, source facts.Source, opts facts.Opt
 		archive, err := read(part, source.File.SectionReader)
 		return archive, explainCut(err)
 	}
+	readOrRecall := r.whileUnchanged
 	if opts.HashFiles {
-		return r.withDigest(source.File, readAs, readFile)
+		readOrRecall = r.withDigest
 	}
-	return r.whileUnchanged(source.File, readAs, readFile)
+	archive, err := readOrRecall(source.File, readAs, readFile)
+	if source.File.WasWritten != nil && source.File.WasWritten() {
+		return nil, facts.Transient(errWrittenMeanwhile)
+	}
+	return archive, err
 }
+
+// errWrittenMeanwhile stands in for facts and a digest that may each be of other bytes.
+var errWrittenMeanwhile = errors.New("it was written to while it was read: try again when it is complete")
 
 // file reads an archive by itself, so that one that is called off does not end another that holds it.
 func (r *reader) file(file *io.SectionReader) (*facts.Archive, error) {
