@@ -89,6 +89,43 @@ func TestWaysToNameAComponent(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyAnOptionalPackageNeedsIsOptionalToo(t *testing.T) {
+	system := tree{
+		"usr/lib/libc.so.6":                 specimen.Lib(""),
+		"usr/lib/libsolver.so.1":            specimen.Lib("libmath.so.1", "gfx90a"),
+		"usr/lib/libmath.so.1":              specimen.Lib("", "gfx90a"),
+		"venv/site-packages/used/libk.so":   specimen.Lib("", "gfx942"),
+		"venv/site-packages/not_used/_C.so": specimen.Lib("libsolver.so.1"),
+	}
+	for name, c := range map[string]struct {
+		more         tree
+		wantOptional []string
+	}{
+		"it alone needs them": {wantOptional: []string{"math", "solver"}},
+		"one is preloaded": {
+			more:         tree{"etc/ld.so.preload": "/usr/lib/libmath.so.1\n"},
+			wantOptional: []string{"solver"},
+		},
+		"another package needs one": {
+			more:         tree{"venv/site-packages/used/_C.so": specimen.Lib("libmath.so.1")},
+			wantOptional: []string{"solver"},
+		},
+		"it loads another package's library, which needs them": {more: tree{
+			"venv/site-packages/not_used/_C.so":  withRunPath("$ORIGIN/../used", "libcore.so"),
+			"venv/site-packages/used/libcore.so": specimen.Lib("libsolver.so.1"),
+		}},
+	} {
+		opts := inspect.Options{Root: system.With(c.more).Dir(t), Optional: []string{"not-used"}} // as pip writes it
+		var optional []string
+		for _, component := range artifacts(t, opts, "/venv").Components {
+			if component.Optional {
+				optional = append(optional, component.Name)
+			}
+		}
+		testenv.Equal(t, name, optional, c.wantOptional)
+	}
+}
+
 func TestWhatOnlyLooksAsIfItHadARole(t *testing.T) {
 	library := specimen.Lib("", "gfx90a")
 	for name, c := range map[string]struct {

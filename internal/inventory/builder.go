@@ -105,6 +105,7 @@ func (b *builder) build() {
 		b.addProcess(b.load(where), perTarget)
 	}
 	b.markLinkedExtras()
+	b.extendOptional()
 	b.addLoose(loose)
 	if b.opts.ListOnly {
 		return

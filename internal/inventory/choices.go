@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpu-agent/gpu-agent/internal/facts"
+	"github.com/gpu-agent/gpu-agent/internal/ldso"
 	"github.com/gpu-agent/gpu-agent/internal/overlay"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -16,7 +17,9 @@ func matches(pattern, name, file string) bool {
 	for _, candidate := range []string{name, path.Base(file)} {
 		candidate = strings.ToLower(candidate)
 		fits, _ := path.Match(pattern, candidate) // a malformed pattern matches nothing, which Finish reports
-		if fits || facts.LibraryStem(pattern) == candidate || pattern == "lib"+candidate {
+		isLibrary := facts.LibraryStem(pattern) == candidate || pattern == "lib"+candidate
+		isPackage := strings.ReplaceAll(pattern, "-", "_") == candidate // pip has dashes where Python has none
+		if fits || isLibrary || isPackage {
 			return true
 		}
 	}
@@ -50,16 +53,61 @@ func dropIncomplete(stack *software.Stack) {
 	}
 }
 
+// makeOptional takes the user's word over that of the table of roles.
+func makeOptional(c *software.Component) {
+	c.Optional = true
+	c.NeededOn = nil
+	c.ForSeveralGPUs = false
+}
+
+// extendOptional makes optional the libraries outside the scope that are there only because of what the
+// user called optional. Naming such a library would not do, since another copy of it may be required.
+func (b *builder) extendOptional() {
+	if len(b.opts.Optional) == 0 {
+		return
+	}
+	isOptional := map[*node]bool{} // for each file of the scope
+	for _, where := range b.code {
+		file := where.File
+		named := software.Component{Name: libraryStem(b.fs, file), Path: file.Path(), Package: b.owners.of(file)}
+		isOptional[file] = isMeant(b.opts.Optional, &named)
+	}
+	isNeeded := map[*software.Component]bool{}
+	for _, p := range b.processes {
+		for _, library := range p.Libraries {
+			if c := p.components[library.File]; c != nil {
+				isNeeded[c] = isNeeded[c] || !areAllOptional(p.Dependents(library), isOptional)
+			}
+		}
+	}
+	for c, needed := range isNeeded {
+		if !needed {
+			makeOptional(c)
+		}
+	}
+}
+
+// areAllOptional looks at those of some libraries that are in the scope. It is false if none is, as for
+// the dependents of a library that is preloaded.
+func areAllOptional(libraries []*ldso.Library, isOptional map[*node]bool) bool {
+	anyInScope := false
+	for _, library := range libraries {
+		optional, inScope := isOptional[library.File]
+		if inScope && !optional {
+			return false
+		}
+		anyInScope = anyInScope || inScope
+	}
+	return anyInScope
+}
+
 // applyChoices applies --require and --optional. Where nothing else is required, what is optional is
 // what the user asks about.
 func applyChoices(stack *software.Stack, opts *Options) {
 	nothingRequired := true
 	for _, c := range stack.Components {
 		if isMeant(opts.Optional, c) {
-			// The user knows better than the table of roles.
-			c.Optional = true
-			c.NeededOn = nil
-			c.ForSeveralGPUs = false
+			makeOptional(c)
 		}
 		if !c.Optional && c.Variants == nil && !c.OnlyEmbedded() {
 			nothingRequired = false
