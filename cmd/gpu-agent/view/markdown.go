@@ -29,6 +29,7 @@ func newMarkdownEscaper() *strings.Replacer {
 		">", "&gt;",
 		"@", "&#64;&#8203;", // a space of no width ends the mention
 		"://", `\://`,
+		"www.", `www\.`, // GitHub makes a link of that too
 	}
 	for _, markup := range "\\`*_[]|~$#" {
 		replacements = append(replacements, string(markup), `\`+string(markup))

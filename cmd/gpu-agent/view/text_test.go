@@ -19,6 +19,14 @@ func TestWrap(t *testing.T) {
 	}
 }
 
+func TestANameBecomesNoLinkOrMentionInMarkdown(t *testing.T) {
+	var d Document
+	d.paragraph("www.a.example https://b.example @c")
+	var text strings.Builder
+	testenv.Check(t, d.WriteMarkdown(&text))
+	testenv.Equal(t, "text", text.String(), `www\.a.example https\://b.example &#64;&#8203;c`+"\n")
+}
+
 func TestAWideTableKeepsTheEndsOfPaths(t *testing.T) {
 	t.Setenv("COLUMNS", "")
 	var d Document
