@@ -71,20 +71,29 @@ def check(
         UsageError: An argument is wrong.
         Error: The command gave no verdict.
     """
-    flags = [f"--optional={name}" for name in _strings("optional", optional)]
+    flags = [_flag("optional", name) for name in _strings("optional", optional)]
     if gpu is not None:
         machines = _strings("gpu", gpu)
         if not machines:
             raise UsageError("gpu is empty: give None for this machine")
-        flags += [f"--gpu={machine}" for machine in machines]
+        flags += [_flag("gpu", machine) for machine in machines]
     if runtime is not None:
         if not isinstance(runtime, str):
             raise TypeError(f'runtime must be a string such as "6.4", not {runtime!r}')
-        flags.append(f"--runtime={runtime}")
+        flags.append(_flag("runtime", runtime))
     if not artifacts:
         flags += _this_process()
     paths = [os.fsdecode(artifact) for artifact in artifacts]
     return Result(*run("check", "--log-report", *flags, "--", *paths))
+
+
+def _flag(parameter: str, value: str) -> str:
+    """Return the flag that is named like a parameter. Refuse what the command would take for a slip in a shell."""
+    if not value.strip():
+        raise UsageError(f"{parameter} is empty")
+    if value.startswith("-"):
+        raise UsageError(f"{parameter} cannot start with a dash, as {value!r} does")
+    return f"--{parameter}={value}"
 
 
 def _this_process() -> list[str]:
