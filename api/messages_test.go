@@ -47,10 +47,18 @@ const phrasesFile = "../internal/phrase/phrase.go"
 
 func TestTheCommandsNameAFlagForEveryPhrase(t *testing.T) {
 	for _, phrase := range stringsIn(t, phrasesFile) {
-		if wording := flaghint.Add(phrase); !commandLine.MatchString(wording) {
+		if wording := flaghint.Add(phrase + " x"); !commandLine.MatchString(wording) {
 			t.Errorf("%q is shown as %q: give it a row in package flaghint", phrase, wording)
 		}
 	}
+}
+
+func TestAFileIsNotTakenForTheSubjectOfAWrongCall(t *testing.T) {
+	for _, message := range []string{"the given root.so: no such file", "/opt/the given root: no such file"} {
+		testenv.Equal(t, "an error", flaghint.Add(message), message)
+	}
+	const report = "fails: the given root will not load"
+	testenv.Equal(t, "a report", flaghint.AddToReport(report), report)
 }
 
 func TestNoOtherMessageIsTakenForAPhrase(t *testing.T) {

@@ -91,6 +91,6 @@ func findingText(finding software.Finding) g.Node {
 		h.B(g.Textf("%s", finding.Code)),
 		g.Text(" "),
 		g.If(finding.Path != "", g.Group{code(finding.Path), g.Text(": ")}),
-		g.Text(flaghint.Add(finding.Message)),
+		g.Text(flaghint.AddToReport(finding.Message)),
 	}
 }

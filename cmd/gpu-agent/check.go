@@ -131,6 +131,9 @@ func (f *checkFlags) report(judgements []question.Judgement) *view.Document {
 	if health != nil {
 		document.ClusterHealth(health, f.verbose)
 	}
+	if len(f.importPath) > 0 {
+		document.UnusedPackages(judgements[0])
+	}
 	return document
 }
 

@@ -7,8 +7,11 @@ import (
 	"github.com/gpu-agent/gpu-agent/internal/phrase"
 )
 
-// withFlags gives a command's wording of each constant of package phrase.
-var withFlags = []struct{ phrase, wording string }{
+// rewording gives a command's wording of a constant of package phrase.
+type rewording struct{ phrase, wording string }
+
+// subjects start the message about a wrong call. They are so short that a file may be named like one.
+var subjects = []rewording{
 	{phrase.Runtime, "--runtime"},
 	{phrase.Root, "--root"},
 	{phrase.Platform, "--platform"},
@@ -20,7 +23,10 @@ var withFlags = []struct{ phrase, wording string }{
 	{phrase.CAFile, "--ca-file"},
 	{phrase.PlainHTTP, "--plain-http"},
 	{phrase.Mirror, "--registry-mirror"},
+}
 
+// hints may stand anywhere in a message.
+var hints = []rewording{
 	{phrase.RuntimeWasNamed, "given by --runtime"},
 	{phrase.NameRuntime, "name one with --runtime"},
 	{phrase.OrNameRelease, "or name a release with --runtime"},
@@ -50,13 +56,35 @@ var withFlags = []struct{ phrase, wording string }{
 	{phrase.ChoosePlatform, "choose with --platform"},
 	{phrase.NameAuthority, "name a private authority with --ca-file"},
 	{phrase.AllowPlainHTTP, "give --plain-http"},
+	{phrase.NameUnused, "name those that it does not use with --optional"},
 	{phrase.ListRegistry, "allow it with --registry"},
 }
 
-// Add returns a text with the command's wording in place of each phrase.
-func Add(text string) string {
-	for _, row := range withFlags {
+// Add returns the message of an error, with the command's wording in place of each phrase.
+func Add(message string) string {
+	for _, row := range subjects {
+		for _, next := range []string{" ", ":"} {
+			message = replaceAtStartOfClause(message, row.phrase+next, row.wording+next)
+		}
+	}
+	return AddToReport(message)
+}
+
+// AddToReport is Add for a text about files and components, which tells of no wrong call.
+func AddToReport(text string) string {
+	for _, row := range hints {
 		text = strings.ReplaceAll(text, row.phrase, row.wording)
 	}
 	return text
+}
+
+// replaceAtStartOfClause replaces words where they start an error, or one that was wrapped or joined.
+func replaceAtStartOfClause(message, words, replacement string) string {
+	if rest, found := strings.CutPrefix(message, words); found {
+		message = replacement + rest
+	}
+	for _, separator := range []string{": ", "\n"} {
+		message = strings.ReplaceAll(message, separator+words, separator+replacement)
+	}
+	return message
 }

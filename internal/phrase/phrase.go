@@ -51,5 +51,6 @@ const (
 	ChoosePlatform       = "choose one of those platforms"
 	NameAuthority        = "a private authority must be named in a CA file"
 	AllowPlainHTTP       = "allow plain HTTP for"
+	NameUnused           = "name those that it does not use as optional"
 	ListRegistry         = "list among the registries"
 )

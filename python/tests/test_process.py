@@ -76,6 +76,20 @@ class ImportablePackages(unittest.TestCase):
         )
         self.assertEqual([verdict for verdict, *_ in shown], ["fails", "loads"])
 
+    def test_the_report_says_how_to_leave_a_package_out(self):
+        packages = self.folder / "site-packages"
+        for name in ["my_ops", "other_ops"]:
+            shutil.copytree(SPECIMENS / "for-gfx1030/site-packages/ops", packages / name)
+        shown = shown_by(
+            """
+            for optional in [(), "my-ops"]:  # as pip writes it
+                report = gpu_agent.check(gpu="gfx90a", optional=optional).report
+                print(json.dumps("does not use as optional" in " ".join(report.split())))
+            """,
+            PYTHONPATH=str(packages),
+        )
+        self.assertEqual(shown, [True, False])
+
     def test_only_the_first_package_of_a_name_counts(self):
         shown = shown_by(f"""
             sys.path.append({str(SPECIMENS / "for-gfx1030/site-packages")!r})

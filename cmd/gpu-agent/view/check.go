@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-agent/gpu-agent/compat"
 	"github.com/gpu-agent/gpu-agent/internal/fleet"
+	"github.com/gpu-agent/gpu-agent/internal/phrase"
 	"github.com/gpu-agent/gpu-agent/internal/question"
 	"github.com/gpu-agent/gpu-agent/software"
 )
@@ -150,6 +151,20 @@ func (d *Document) otherStacks(judgements []question.Judgement) {
 	}
 	if hidden := len(headlines) - mostOtherStacks; hidden > 0 {
 		d.footnote("Not shown: " + plural(hidden, "other stack"))
+	}
+}
+
+// UnusedPackages tells the user of a Python that fails what to do if the cause is a package that the
+// script never imports. It adds nothing unless there are several packages.
+func (d *Document) UnusedPackages(judgement question.Judgement) {
+	packages := map[string]bool{}
+	for _, c := range judgement.Stack.Components {
+		if c.Package != "" && !c.Optional {
+			packages[c.Package] = true
+		}
+	}
+	if judgement.Verdict == compat.Fails && len(packages) > 1 {
+		d.footnote("All the packages that the process could import count: " + phrase.NameUnused + ".")
 	}
 }
 

@@ -42,7 +42,7 @@ type block struct {
 
 // add adds a block. Where its text quotes a finding, that gets the name of the flag that it speaks of.
 func (d *Document) add(kind blockKind, text string) {
-	d.blocks = append(d.blocks, block{kind: kind, text: flaghint.Add(text), textForProgram: text})
+	d.blocks = append(d.blocks, block{kind: kind, text: flaghint.AddToReport(text), textForProgram: text})
 }
 
 // commandHint adds a footnote that is of use only at a command line.
@@ -70,7 +70,11 @@ func (d *Document) paragraph(text string) { d.add(paragraphBlock, text) }
 func (d *Document) detail(text string)    { d.add(detailBlock, text) }
 func (d *Document) item(text string)      { d.add(itemBlock, text) }
 func (d *Document) footnote(text string)  { d.add(footnoteBlock, text) }
-func (d *Document) command(text string)   { d.add(commandBlock, text) }
+
+// command adds a command to be copied, in which no word may change.
+func (d *Document) command(text string) {
+	d.blocks = append(d.blocks, block{kind: commandBlock, text: text, textForProgram: text})
+}
 
 // table adds rows under a header, less the columns that are empty in all of them.
 func (d *Document) table(header []string, rows [][]string) {
