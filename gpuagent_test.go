@@ -2,7 +2,9 @@ package gpuagent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"sync"
 	"testing"
 
 	"github.com/gpu-agent/gpu-agent/internal/call"
@@ -38,4 +40,18 @@ func TestVariablesAreTakenAsTheyAre(t *testing.T) {
 	if _, err := Inspect(t.Context(), paths, WithEnv("HSA_XNACK")); !errors.Is(err, ErrInvalidArgument) {
 		t.Errorf("a name without a value gives %v, want ErrInvalidArgument", err)
 	}
+}
+
+func TestCheckSharesItsArgumentsAndChangesNeither(t *testing.T) {
+	paths := []string{specimen.Sample("libplain15_v4.so"), specimen.Sample("libplain22.so")}
+	stack := testenv.Must(Inspect(t.Context(), paths, ForAnotherMachine(), WithEnv("HSA_XNACK=0")))
+	machine := testenv.Must(ParseMachine("gfx1031,gfx90a")) // it fails on one, so cures are tried too
+	before := string(testenv.Must(json.Marshal([]any{machine, stack})))
+
+	var checks sync.WaitGroup
+	for range 4 {
+		checks.Go(func() { testenv.Equal(t, "the first GPU", Check(machine, stack).GPUs[0].Verdict, "fails") })
+	}
+	checks.Wait()
+	testenv.Equal(t, "the arguments", string(testenv.Must(json.Marshal([]any{machine, stack}))), before)
 }
