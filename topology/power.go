@@ -13,7 +13,8 @@ type Power uint8
 const (
 	Active Power = iota
 	Asleep
-	Failed // to suspend or resume
+	Failed   // to suspend or resume
+	Changing // on its way to sleep, or back
 )
 
 // PowerOf returns a card's state. A kernel without runtime power management has no such file,
@@ -26,6 +27,8 @@ func PowerOf(root fs.FS, pci string) Power {
 		return Active
 	case status == "error":
 		return Failed
+	case status == "suspending", status == "resuming":
+		return Changing
 	}
 	return Asleep
 }

@@ -37,7 +37,8 @@ func (f *Facts) Observe(pci string, look Observation) {
 		f.HasAnswered = map[string]bool{}
 	}
 	f.Looks[pci] = look
-	if look.Response == Answered {
+	// A well card passes through a change of power each time that it sleeps.
+	if look.Response == Answered || look.Response == PowerChanging {
 		f.HasAnswered[pci] = true
 	}
 }

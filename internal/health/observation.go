@@ -29,6 +29,9 @@ const (
 	LinkDown    Response = "link-down"    // its PCI registers read as all ones
 	PowerFailed Response = "power-failed" // it could not suspend or resume
 	Uncounted   Response = "uncounted"    // its error counters are unreadable or garbled
+
+	// PowerChanging is a card that is suspending or resuming, which is a fault only if it never ends.
+	PowerChanging Response = "power-changing"
 )
 
 // Counts holds a card's error counts by their names, which Counter gives.

@@ -26,6 +26,8 @@ var symptoms = map[Response]symptom{
 	LinkDown:    {reason: ReasonUnresponsive, after: SilenceAfter, detail: "it does not answer on the PCIe bus"},
 	PowerFailed: {reason: ReasonUnresponsive, detail: "it failed to suspend or resume"},
 	Uncounted:   {reason: ReasonUnknown, after: SilenceAfter, detail: "its error counters cannot be read"},
+
+	PowerChanging: {reason: ReasonUnresponsive, after: SilenceAfter, detail: "it is stuck in a suspend or a resume"},
 }
 
 // Trouble is the state machine for a card's responses. It is in one of four states:
@@ -67,7 +69,9 @@ func (t Trouble) afterGoodLook(at time.Time) Trouble {
 
 func (t Trouble) afterBadLook(response Response, at time.Time) Trouble {
 	// Counters that cannot be read say nothing against the sensors, so their strikes do not count.
-	if t.isWell() || (t.Response == Uncounted && response != Uncounted) {
+	// Nor do those of a change of power that has ended.
+	saidNothing := t.Response == Uncounted || (t.Response == PowerChanging && !t.Confirmed)
+	if t.isWell() || (saidNothing && response != t.Response) {
 		t = Trouble{BadSince: at}
 	}
 	t.GoodSince = time.Time{}

@@ -105,7 +105,7 @@ func (c *card) read(now time.Time) Sample {
 		}
 	}
 	out.readSensors(memorySensors)
-	out.add(suspended, oneIf(c.power == topology.Asleep))
+	out.add(suspended, oneIf(c.power == topology.Asleep || c.power == topology.Changing))
 	return Sample{PCI: c.pci, Readings: append(out.readings, c.versions...), Errors: out.errs}
 }
 

@@ -53,6 +53,8 @@ func (c *card) response() health.Response {
 	switch {
 	case c.power == topology.Failed:
 		return health.PowerFailed
+	case c.power == topology.Changing:
+		return health.PowerChanging
 	case c.power != topology.Active:
 		return health.Answered
 	case !c.mayLackSensors && c.linkIsDown():

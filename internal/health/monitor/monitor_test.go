@@ -96,6 +96,14 @@ func TestLastingFaults(t *testing.T) {
 			card: specimen.MI210, fault: setting(powerStatus, "error"),
 			want: []string{"ok", "unresponsive"}, within: time.Minute,
 		},
+		"a resume that does not end": {
+			card: specimen.MI210, fault: setting(powerStatus, "resuming"),
+			want: []string{"ok", "unresponsive"}, within: 4 * time.Minute,
+		},
+		"a suspend that does not end": {
+			card: specimen.MI210, fault: setting(powerStatus, "suspending"), fromStart: true,
+			want: []string{"ok", "unresponsive"}, within: 4 * time.Minute,
+		},
 		"sleep": {card: specimen.MI210, fault: setting(powerStatus, "suspended"), want: []string{"ok"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,6 +177,27 @@ func TestThePassIsPassive(t *testing.T) {
 		idle.set("power/autosuspend_delay_ms", "120000")
 		(&daemon{Monitor: newMonitor(idle, "")}).run(10 * time.Minute)
 		testenv.Equal(t, "reads of a card that sleeps after two idle minutes", len(idle.loadReads()), 3)
+	})
+}
+
+func TestACardThatChangesItsPowerIsLeftAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		machine := newMachine(t, specimen.RX7900XTX.With(func(c *specimen.Card) { c.Asleep = true }))
+		d := daemon{Monitor: newMonitor(machine, ""), scraped: true}
+		for range 5 {
+			for _, status := range []string{"suspending", "suspended", "resuming", "suspended"} {
+				machine.set(powerStatus, status)
+				d.run(70 * time.Second)
+			}
+		}
+		testenv.Equal(t, "while it passes through", d.reasons(), []string{"ok"})
+
+		machine.set(powerStatus, "resuming")
+		d.run(10 * time.Minute)
+		machine.set(powerStatus, "suspended")
+		d.run(3 * time.Minute)
+		testenv.Equal(t, "once it was stuck", d.reasons(), []string{"ok", "unresponsive", "ok"})
+		testenv.Equal(t, "reads that would wake it", len(machine.loadReads()), 0)
 	})
 }
 
