@@ -74,6 +74,16 @@ func (m Memory) on(machine Machine) Memory {
 	return next
 }
 
+// Undated returns a copy of the memory without the times of the last looks.
+func (m Memory) Undated() Memory {
+	m.Records = maps.Clone(m.Records)
+	for pci, record := range m.Records {
+		record.At = time.Time{}
+		m.Records[pci] = record
+	}
+	return m
+}
+
 func (m Memory) put(pci string, record Record) {
 	if len(record.Counts) == 0 && len(record.Acknowledged) == 0 && record.Trouble.isWell() {
 		delete(m.Records, pci)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/internal/health"
@@ -71,6 +72,11 @@ func (m *Monitor) Pass(now time.Time) health.Report {
 func (m *Monitor) Once(now time.Time) health.Report {
 	m.lookUnlessHung(now)
 	report := m.judge(now)
+	// A user who may only read the folder loses nothing while the daemon keeps the file current.
+	mayOnlyRead := errors.Is(m.store.saveErr, fs.ErrPermission) || errors.Is(m.store.saveErr, syscall.EROFS)
+	if mayOnlyRead && m.store.isCurrent() {
+		m.store.saveErr = nil
+	}
 	// If the cards cannot be written down, no run can tell that one has gone since the last.
 	known := max(m.store.cardsOnDisk, m.ExpectGPUs)
 	if m.store.saveErr != nil && known < len(m.store.memory.Cards) {

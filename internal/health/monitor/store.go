@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -22,9 +21,6 @@ const (
 	stateSchema = 1
 	// largestState is far more than the records of a machine's cards take.
 	largestState = 1 << 20
-
-	lockWait  = time.Second
-	lockRetry = 10 * time.Millisecond
 )
 
 var errDamaged = errors.New("it is damaged")
@@ -92,6 +88,12 @@ func (s *store) isSaved() bool {
 	return bytes.Equal(encode(s.memory), s.onDisk)
 }
 
+// isCurrent reports whether the file lacks nothing but the times of the last looks.
+func (s *store) isCurrent() bool {
+	saved, err := decode(s.onDisk)
+	return err == nil && bytes.Equal(encode(saved.Undated()), encode(s.memory.Undated()))
+}
+
 // load takes the file's memory, if another process has written it.
 func (s *store) load() {
 	if s.dir == "" {
@@ -137,38 +139,17 @@ func (s *store) noteOnDisk(data []byte) {
 	s.cardsOnDisk = len(s.memory.Cards)
 }
 
-// whileLocked does some work while no other process writes. The lock is on the folder itself, which
-// every user of it may open.
+// whileLocked does some work while no other process writes.
 func (s *store) whileLocked(work func() error) error {
-	folder, err := lock(s.dir)
+	held, err := lock(s.dir)
 	if err == nil {
-		defer folder.Close()
+		defer held.Close()
 		err = work()
 	}
 	if err != nil {
 		return fmt.Errorf("the state of health cannot be saved in %s: %w", s.dir, err)
 	}
 	return nil
-}
-
-// lock returns a folder, locked until it is closed. It makes the folder if need be.
-func lock(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	for range lockWait / lockRetry {
-		err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return folder, nil
-		}
-		time.Sleep(lockRetry)
-	}
-	folder.Close()
-	return nil, fmt.Errorf("another process may hold its lock: %w", err)
 }
 
 // readFile follows no link and waits for no pipe, since root reads a folder that the daemon owns.
