@@ -174,7 +174,7 @@ spec:
       volumes:
         # A stack may be an archive or an image. Its large files pass through here, and its facts stay.
         - {name: tmp, emptyDir: {}}
-        # The cards that have been seen, and the errors that have been acknowledged.
+        # The cards that have been seen, and the errors that have been acknowledged. A new pod restores them from its Node.
         - {name: state, emptyDir: {}}
         - name: token
           projected:
@@ -215,9 +215,13 @@ spec:
       message: gpu-agent may change only the Node that its pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
-        dyn(object.metadata).all(k, k in ["labels","managedFields"] || (k in dyn(oldObject.metadata) && dyn(oldObject.metadata)[k] == dyn(object.metadata)[k])) &&
-        dyn(oldObject.metadata).all(k, k in ["labels","managedFields"] || k in dyn(object.metadata))
-      message: gpu-agent may change only labels
+        dyn(object.metadata).all(k, k in ["labels","annotations","managedFields"] || (k in dyn(oldObject.metadata) && dyn(oldObject.metadata)[k] == dyn(object.metadata)[k])) &&
+        dyn(oldObject.metadata).all(k, k in ["labels","annotations","managedFields"] || k in dyn(object.metadata))
+      message: gpu-agent may change only labels and annotations
+    - expression: >-
+        object.metadata.?annotations.orValue({}).all(k, k == "gpu-agent/health-state" || oldObject.metadata.?annotations[?k] == object.metadata.?annotations[?k]) &&
+        oldObject.metadata.?annotations.orValue({}).all(k, k == "gpu-agent/health-state" || k in object.metadata.?annotations.orValue({}))
+      message: gpu-agent may change only the annotation gpu-agent/health-state
     # It may always remove AMD's labels, since it clears its own away once labels.amd is turned off.
     - expression: >-
         variables.after.all(k, k.matches("^gpu-agent/") || (k in variables.before && variables.before[k] == variables.after[k])) &&
@@ -251,13 +255,17 @@ spec:
       message: gpu-agent may change only the Node that its pod runs on
     # A write to the status can change labels and annotations too.
     - expression: >-
-        dyn(object.metadata).all(k, k in ["managedFields"] || (k in dyn(oldObject.metadata) && dyn(oldObject.metadata)[k] == dyn(object.metadata)[k])) &&
-        dyn(oldObject.metadata).all(k, k in ["managedFields"] || k in dyn(object.metadata)) &&
+        dyn(object.metadata).all(k, k in ["annotations","managedFields"] || (k in dyn(oldObject.metadata) && dyn(oldObject.metadata)[k] == dyn(object.metadata)[k])) &&
+        dyn(oldObject.metadata).all(k, k in ["annotations","managedFields"] || k in dyn(object.metadata)) &&
         dyn(object.status).all(k, k in ["conditions"] || (k in dyn(oldObject.status) && dyn(oldObject.status)[k] == dyn(object.status)[k])) &&
         dyn(oldObject.status).all(k, k in ["conditions"] || k in dyn(object.status)) &&
         object.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy") ==
         oldObject.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy")
       message: gpu-agent may change only the condition AMDGPUHealthy
+    - expression: >-
+        object.metadata.?annotations.orValue({}).all(k, k == "gpu-agent/health-state" || oldObject.metadata.?annotations[?k] == object.metadata.?annotations[?k]) &&
+        oldObject.metadata.?annotations.orValue({}).all(k, k == "gpu-agent/health-state" || k in object.metadata.?annotations.orValue({}))
+      message: gpu-agent may change only the annotation gpu-agent/health-state
 ---
 # Source: gpu-agent/templates/policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

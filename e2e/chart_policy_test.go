@@ -23,6 +23,7 @@ func TestPoliciesConfineEachPod(t *testing.T) {
 	cluster.Kubectl("apply", "--warnings-as-errors", "-f", testenv.Repo("deploy", "kubernetes.yaml"))
 	cluster.AddNode("a", 8, labels{"team": "vision", "amd.com/gpu.vram": "192G"})
 	cluster.AddNode("b", 8, nil)
+	cluster.Do(http.MethodPatch, "/api/v1/nodes/a", `{"metadata": {"annotations": {"owner": "a"}}}`)
 	cluster.Do(http.MethodPatch, "/api/v1/nodes/a/status", `{"status": {"conditions": [
 		{"type": "MemoryPressure", "status": "False"}, {"type": "Ready", "status": "True"}]}}`)
 
@@ -58,10 +59,19 @@ func testNodePolicies(t *testing.T, pod kubernetes.Interface) {
 		`{"status": {"addresses": [{"type": "Hostname", "address": "other"}]}}`,
 		`{"metadata": {"labels": {"gpu-agent/target": "gfx942"}}}`,
 		`{"metadata": {"labels": null}}`,
-		`{"metadata": {"annotations": {"a": "b"}}}`,
 		`{"metadata": {"finalizers": ["example.com/a"]}}`,
 	} {
 		expect("a", patch, onlyOurs, "status")
+	}
+
+	for _, subresource := range [][]string{nil, {"status"}} {
+		const annotate = `{"metadata": {"annotations": %s}}`
+		memory := fmt.Sprintf(annotate, `{"gpu-agent/health-state": "{}"}`)
+		expect("a", memory, allowed, subresource...)
+		expect("b", memory, "only the Node that its pod runs on", subresource...)
+		for _, others := range []string{`{"gpu-agent/other": ""}`, `{"owner": "b"}`, `{"owner": null}`, `null`} {
+			expect("a", fmt.Sprintf(annotate, others), "only the annotation gpu-agent/health-state", subresource...)
+		}
 	}
 
 	// Without labels.amd, it may clear AMD's labels away and not write them.

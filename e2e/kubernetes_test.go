@@ -85,7 +85,7 @@ func expectRefusals(t *testing.T, kubeconfig string) {
 		`label node a team- --dry-run=server`:                              "only its own labels",
 		`label node a new=1 --dry-run=server`:                              "only its own labels",
 		`patch node a -p {"spec":{"unschedulable":true}} --dry-run=server`: "only labels",
-		`annotate node a x=y --dry-run=server`:                             "only labels",
+		`annotate node a x=y --dry-run=server`:                             "only the annotation",
 		`get nodes`:                                                        "cannot list",
 	} {
 		args := append(strings.Fields(command), "--kubeconfig", kubeconfig, "--cache-dir", t.TempDir())

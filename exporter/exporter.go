@@ -17,6 +17,9 @@ type Update struct {
 	Labels nodelabel.Labels
 	// Unread is the software whose labels are left as an earlier agent wrote them.
 	Unread nodelabel.Unread
+	// Provisional says that the health was judged without the [NodeMemory], which is still to be read.
+	// The Node is then left as the last pod wrote it.
+	Provisional bool
 }
 
 // ReportInterval is how often a Publisher reports even if it has nothing to do.

@@ -70,7 +70,7 @@ func (k *nodeKeeper) run(ctx context.Context, updates <-chan Update, report func
 // step makes one attempt, if the update and the Node are known, and reports how things stand.
 func (k *nodeKeeper) step(ctx context.Context, update *Update, report func(error)) {
 	node, watchErr := k.mirror.Latest()
-	if update == nil || node == nil {
+	if update == nil || update.Provisional || node == nil {
 		if watchErr != nil {
 			report(watchErr)
 		}

@@ -27,6 +27,7 @@ type removal struct {
 	node      string
 	labels    map[string]*string
 	condition bool
+	memory    bool
 }
 
 func (f *labelsFlags) removeFromNodes(ctx context.Context, c *console) error {
@@ -49,13 +50,13 @@ func (r remover) cleanOne(ctx context.Context, c *console, name string) error {
 		return err
 	}
 	planned := r.plan(node)
-	labelsErr := r.removeLabels(ctx, planned)
+	metadataErr := errors.Join(r.removeLabels(ctx, planned), r.removeMemory(ctx, planned))
 	conditionErr := r.removeCondition(ctx, planned)
 	if apierrors.IsForbidden(conditionErr) {
 		c.warn(fmt.Sprintf("the condition %s stays: %v", nodecondition.Type, conditionErr))
-		return labelsErr
+		return metadataErr
 	}
-	return errors.Join(labelsErr, conditionErr)
+	return errors.Join(metadataErr, conditionErr)
 }
 
 // cleanAll goes on past a Node that fails, and writes to none that is clean.
@@ -71,7 +72,8 @@ func (r remover) cleanAll(ctx context.Context) error {
 	group.SetLimit(parallelRemovals)
 	for i, planned := range removals {
 		group.Go(func() error {
-			errs[i] = errors.Join(r.removeLabels(ctx, planned), r.removeCondition(ctx, planned))
+			errs[i] = errors.Join(
+				r.removeLabels(ctx, planned), r.removeMemory(ctx, planned), r.removeCondition(ctx, planned))
 			return errs[i]
 		})
 	}
@@ -96,6 +98,7 @@ func (r remover) plan(node *kube.Node) removal {
 		node:      node.Name,
 		labels:    nodelabel.Changes(node.Labels, nil, r.amd),
 		condition: node.Condition(nodecondition.Type) != nil,
+		memory:    node.Annotations.Memory != "",
 	}
 }
 
@@ -105,6 +108,13 @@ func (r remover) removeLabels(ctx context.Context, planned removal) error {
 	}
 	_, err := r.client.PatchLabels(ctx, planned.node, planned.labels)
 	return unlessNodeIsGone(err)
+}
+
+func (r remover) removeMemory(ctx context.Context, planned removal) error {
+	if !planned.memory {
+		return nil
+	}
+	return unlessNodeIsGone(r.client.SetMemory(ctx, planned.node, ""))
 }
 
 func (r remover) removeCondition(ctx context.Context, planned removal) error {

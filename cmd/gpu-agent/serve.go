@@ -70,6 +70,9 @@ func (f *serveFlags) run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
+	if err := f.addPublishers(a); err != nil {
+		return err
+	}
 	if err := f.sockets.addTasks(a); err != nil {
 		return err
 	}
@@ -96,17 +99,13 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	publishers, err := f.publishers(log)
-	if err != nil {
-		return nil, err
-	}
 	sampler := new(telemetry.Sampler)
 	hostname, _ := os.Hostname() // the page can do without a name
 	return &agent.Agent{
 		Host:       f.host,
 		Software:   software.Software,
 		Monitor:    f.health.monitor(f.host, sampler),
-		Publishers: publishers,
+		Publishers: map[string]exporter.Publisher{},
 		Log:        log,
 		Server: &exporter.Server{
 			Version:   buildVersion(),
@@ -120,19 +119,19 @@ func (f *serveFlags) newAgent(log *slog.Logger) (*agent.Agent, error) {
 	}, nil
 }
 
-// publishers returns where the labels are written, by the name of the task.
-func (f *serveFlags) publishers(log *slog.Logger) (map[string]exporter.Publisher, error) {
-	publishers, err := f.nodeWrites.publishers(&f.nodeFlags, log)
-	if err != nil {
-		return nil, err
+// addPublishers tells the agent where the labels and the health are written.
+func (f *serveFlags) addPublishers(a *agent.Agent) error {
+	if err := f.nodeWrites.addTasks(a, &f.nodeFlags); err != nil {
+		return err
 	}
-	if f.nfdFile != "" {
-		if err := checkNFDFile(f.nfdFile); err != nil {
-			return nil, err
-		}
-		publishers["nfd-file"] = exporter.NFDFile(f.nfdFile)
+	if f.nfdFile == "" {
+		return nil
 	}
-	return publishers, nil
+	if err := checkNFDFile(f.nfdFile); err != nil {
+		return err
+	}
+	a.Publishers["nfd-file"] = exporter.NFDFile(f.nfdFile)
+	return nil
 }
 
 // checkNFDFile refuses a path where no file can be written. The file itself need not exist yet.

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"log/slog"
-
 	"github.com/spf13/pflag"
 
 	"github.com/gpu-agent/gpu-agent/exporter"
+	"github.com/gpu-agent/gpu-agent/internal/agent"
 	"github.com/gpu-agent/gpu-agent/internal/call"
 	"github.com/gpu-agent/gpu-agent/internal/kube"
 )
@@ -23,27 +22,27 @@ func (f *nodeWriteFlags) addTo(flags *pflag.FlagSet) {
 	switchFlag(flags, &f.noLabels, "no-node-labels", "Write no labels to the Node, for instance with --nfd-file.")
 }
 
-// publishers returns those that write to the Node, by the name of the task.
-func (f *nodeWriteFlags) publishers(node *nodeFlags, log *slog.Logger) (map[string]exporter.Publisher, error) {
+// addTasks gives the agent those that write to the Node.
+func (f *nodeWriteFlags) addTasks(a *agent.Agent, node *nodeFlags) error {
 	if err := f.check(node); err != nil {
-		return nil, err
+		return err
 	}
-	publishers := map[string]exporter.Publisher{}
 	if node.nodeName == "" {
-		return publishers, nil
+		return nil
 	}
-	kube.LogTo(log)
+	kube.LogTo(a.Log)
 	client, err := newKubeClient(node.kubeconfig)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	a.Memory = exporter.NewNodeMemory(client, node.nodeName)
 	if !f.noLabels {
-		publishers["node-labels"] = exporter.NodeLabels(client, node.nodeName, node.amdLabels)
+		a.Publishers["node-labels"] = exporter.NodeLabels(client, node.nodeName, node.amdLabels)
 	}
 	if f.condition {
-		publishers["node-condition"] = exporter.NodeCondition(client, node.nodeName)
+		a.Publishers["node-condition"] = exporter.NodeCondition(client, node.nodeName)
 	}
-	return publishers, nil
+	return nil
 }
 
 // check refuses the flags that do not go together.

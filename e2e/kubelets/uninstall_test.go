@@ -37,6 +37,11 @@ func (c *cluster) expectUninstalled(t *testing.T) {
 				left = append(left, node.Name+": "+key)
 			}
 		}
+		for key := range node.Annotations {
+			if strings.HasPrefix(key, "gpu-agent/") {
+				left = append(left, node.Name+": "+key)
+			}
+		}
 		for _, condition := range node.Status.Conditions {
 			if condition.Type == healthCondition {
 				left = append(left, node.Name+": "+healthCondition)

@@ -32,6 +32,7 @@ type Agent struct {
 	Host       string // a folder that holds sys/, or a snapshot
 	Software   Software
 	Monitor    *monitor.Monitor
+	Memory     *exporter.NodeMemory // nil if the agent has no Node
 	Server     *exporter.Server
 	Publishers map[string]exporter.Publisher // by task name
 	Log        *slog.Logger                  // it must not block
@@ -78,6 +79,9 @@ func (a *Agent) Run(ctx context.Context) {
 func (a *Agent) runOn(ctx context.Context, sys system) {
 	tasks := a.Server.Tasks
 	wake := newSignal()
+	if a.Memory != nil {
+		a.AddOptional(taskNodeMemory, a.Memory.Publish)
+	}
 	l := &loop{
 		Agent:    a,
 		wake:     wake,
@@ -85,7 +89,7 @@ func (a *Agent) runOn(ctx context.Context, sys system) {
 		settled:  newSignal(),
 		judged:   newSignal(),
 		hardware: newHardwareTask(a.Host, sys, tasks, wake),
-		health:   newHealthTask(a.Monitor, tasks, wake),
+		health:   newHealthTask(a.Monitor, a.Memory, tasks, wake),
 		software: newSoftwareTasks(a.Software, sys, tasks, wake),
 
 		settlingSince: time.Now(),

@@ -140,6 +140,7 @@ func (l *loop) publish(current results) {
 	l.Server.Publish(m.root, state)
 
 	update := exporter.Update{State: state, Labels: state.Labels(l.Server.AMDLabels), Unread: current.unread}
+	update.Provisional = current.health.result != nil && current.health.result.provisional
 	if l.logChanges(update) {
 		l.sent = update
 		for _, publisher := range l.publishers {
@@ -164,7 +165,7 @@ func (l *loop) logChanges(update exporter.Update) (changed bool) {
 		l.Log.Info("labels changed", "changes", describeChanges(l.sent.Labels, update.Labels))
 		changed = true
 	}
-	changed = changed || !update.Unread.Equal(l.sent.Unread)
+	changed = changed || !update.Unread.Equal(l.sent.Unread) || update.Provisional != l.sent.Provisional
 	before := l.sent.State
 	if state.Health.Summary() != before.Health.Summary() {
 		l.Log.Info("health changed", "health", state.Health.Summary())

@@ -14,6 +14,9 @@ type Memory struct {
 	Machine Machine           `json:"machine,omitzero"`
 	Cards   []string          `json:"cards,omitempty"`   // the addresses of the cards that the node ought to have
 	Records map[string]Record `json:"records,omitempty"` // by address; a card with nothing to note has none
+
+	// Partial is set while what an earlier daemon knew has yet to be restored from its backup.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Machine tells one machine from another, and one boot from the next. What is not known is empty.
@@ -26,7 +29,7 @@ type Machine struct {
 
 // Record is the history of one card.
 type Record struct {
-	At           time.Time `json:"at"` // of the last look
+	At           time.Time `json:"at,omitzero"` // of the last look
 	DriverLoad   uint64    `json:"driver_load,omitempty"`
 	Counts       Counts    `json:"counts,omitempty"` // those above zero, each as it was last read
 	Acknowledged Counts    `json:"acknowledged,omitempty"`
@@ -57,7 +60,7 @@ func (m Memory) on(machine Machine) Memory {
 	if rebooted && m.Machine.isAnother(machine) {
 		m = Memory{}
 	}
-	next := Memory{Machine: m.Machine, Cards: m.Cards, Records: map[string]Record{}}
+	next := Memory{Machine: m.Machine, Cards: m.Cards, Records: map[string]Record{}, Partial: m.Partial}
 	if rebooted || m.Machine.Boot == "" {
 		next.Machine = machine
 	}

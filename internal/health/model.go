@@ -97,6 +97,7 @@ func (f *Facts) Update(before Memory, now time.Time) Memory {
 // Acknowledge returns the memory with today's error counts and today's cards accepted.
 func (f *Facts) Acknowledge(before Memory, now time.Time) Memory {
 	before.Cards = nil
+	before.Partial = false
 	memory := f.Update(before, now)
 	for pci, record := range memory.Records {
 		acknowledged := Counts{}

@@ -1,5 +1,5 @@
-// Package kube is the little of the Kubernetes API that we use: the labels and conditions of Nodes,
-// and Events about them.
+// Package kube is the little of the Kubernetes API that we use: the labels, conditions and one
+// annotation of Nodes, and Events about them.
 //
 // Requests, retries, paging and watches are client-go's. The types are our own, with only the fields
 // that we read, since linking those of k8s.io/api would slow the start of every command.

@@ -25,6 +25,7 @@ type Node struct {
 type Metadata struct {
 	Name            string            `json:"name"`
 	Labels          map[string]string `json:"labels"`
+	Annotations     Annotations       `json:"annotations,omitzero"`
 	ResourceVersion string            `json:"resourceVersion"`
 	ManagedFields   []ManagedFields   `json:"managedFields"`
 }

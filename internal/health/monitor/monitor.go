@@ -32,6 +32,10 @@ type Monitor struct {
 	readErrs map[string]error // of the last look at each card
 	store    store
 	report   health.Report
+
+	expectsBackup bool
+	backup        backup
+	hasPassed     bool
 }
 
 // SetHost gives the Monitor and its Sampler the result of a discovery.
@@ -56,6 +60,7 @@ func (m *Monitor) SetHost(root fs.FS, host *topology.Host, err error) {
 // that does waits for at most telemetry.Deadline, after as long for a scrape under way.
 func (m *Monitor) Pass(now time.Time) health.Report {
 	m.look(m.dueCards(now), now)
+	m.restore(now)
 	report := m.judge(now)
 	// The report's cards are its own, so they may be stamped.
 	for i, card := range report.Cards {
@@ -111,11 +116,11 @@ func (m *Monitor) ReadErr() error {
 
 // StateErr returns why the last pass could not read or write the state folder, or nil. It is the
 // result of the task "health-state".
-func (m *Monitor) StateErr() error { return errors.Join(m.store.loadErr, m.store.saveErr) }
+func (m *Monitor) StateErr() error { return errors.Join(m.memoryErr(), m.store.saveErr) }
 
 func (m *Monitor) judge(now time.Time) health.Report {
 	m.store.update(func(memory health.Memory) health.Memory { return m.facts.Update(memory, now) })
-	return m.facts.Judge(m.store.memory, m.store.loadErr)
+	return m.facts.Judge(m.store.memory, m.memoryErr())
 }
 
 func (m *Monitor) dueCards(now time.Time) []string {

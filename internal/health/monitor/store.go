@@ -83,7 +83,7 @@ func (s *store) replace(apply change) error {
 
 func (s *store) isSaved() bool {
 	if s.onDisk == nil {
-		return len(s.memory.Cards) == 0 && len(s.memory.Records) == 0
+		return s.memory.IsEmpty()
 	}
 	return bytes.Equal(encode(s.memory), s.onDisk)
 }
@@ -114,7 +114,7 @@ func (s *store) load() {
 	}
 	memory, err := decode(data)
 	if err != nil {
-		s.loadErr = fmt.Errorf("%s: %w (%w); 'gpu-agent health --acknowledge' replaces it", s.path(), errDamaged, err)
+		s.loadErr = damaged(s.path(), err)
 		return
 	}
 	s.memory = memory

@@ -44,6 +44,17 @@ spec:
 {{ $old }}.all(k, k in {{ toJson .except }} || k in {{ $new }})
 {{- end }}
 
+{{/* A validation: no annotation has changed, except the one that holds the state of health. */}}
+{{- define "policy.annotations" -}}
+{{- $new := "object.metadata.?annotations.orValue({})" -}}
+{{- $old := "oldObject.metadata.?annotations.orValue({})" -}}
+{{- $ours := "gpu-agent/health-state" -}}
+- expression: >-
+    {{ $new }}.all(k, k == "{{ $ours }}" || oldObject.metadata.?annotations[?k] == object.metadata.?annotations[?k]) &&
+    {{ $old }}.all(k, k == "{{ $ours }}" || k in {{ $new }})
+  message: gpu-agent may change only the annotation {{ $ours }}
+{{- end }}
+
 {{- if and .Values.labels.admissionPolicy (eq .Values.labels.via "node") }}
 {{- $ours := "^gpu-agent/" }}
 {{- $withAMDs := "^(gpu-agent/|(beta[.])?amd[.]com/gpu[.](device-id|product-name|vram|simd-count|cu-count|family|firmware|driver-version|driver-src-version|compute-memory-partition|(compute|memory)-partitioning-supported)([.]|$))" }}
@@ -57,8 +68,9 @@ spec:
       message: gpu-agent may change only the Node that its pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
-        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "labels" "managedFields")) | nindent 8 }}
-      message: gpu-agent may change only labels
+        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "labels" "annotations" "managedFields")) | nindent 8 }}
+      message: gpu-agent may change only labels and annotations
+    {{- include "policy.annotations" . | nindent 4 }}
     # It may always remove AMD's labels, since it clears its own away once labels.amd is turned off.
     - expression: >-
         variables.after.all(k, k.matches("{{ ternary $withAMDs $ours .Values.labels.amd }}") || (k in variables.before && variables.before[k] == variables.after[k])) &&
@@ -73,11 +85,12 @@ spec:
       message: gpu-agent may change only the Node that its pod runs on
     # A write to the status can change labels and annotations too.
     - expression: >-
-        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "managedFields")) | nindent 8 }} &&
+        {{- include "policy.unchanged" (dict "part" "metadata" "except" (list "annotations" "managedFields")) | nindent 8 }} &&
         {{- include "policy.unchanged" (dict "part" "status" "except" (list "conditions")) | nindent 8 }} &&
         object.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy") ==
         oldObject.status.?conditions.orValue([]).filter(c, c.type != "AMDGPUHealthy")
       message: gpu-agent may change only the condition AMDGPUHealthy
+    {{- include "policy.annotations" . | nindent 4 }}
 {{ include "policy.start" (dict "root" . "suffix" "-events" "operation" "CREATE" "resource" "events") }}
   validations:
     - expression: >-

@@ -49,7 +49,7 @@
 {{- define "agent.volumes" -}}
 # A stack may be an archive or an image. Its large files pass through here, and its facts stay.
 - {name: tmp, emptyDir: {}}
-# The cards that have been seen, and the errors that have been acknowledged.
+# The cards that have been seen, and the errors that have been acknowledged. A new pod restores them from its Node.
 - {name: state, emptyDir: {}}
 {{- if include "gpu-agent.usesAPI" . }}
 - name: token
