@@ -54,7 +54,8 @@ func TestAFaultOutlivesThePodAndItsBackupStandsStill(t *testing.T) {
 }
 
 func TestABackupThatComesLate(t *testing.T) {
-	one, dir := specimen.Machine(specimen.MI210), t.TempDir()
+	one := specimen.Machine(specimen.MI210)
+	dir := t.TempDir()
 	testenv.Equal(t, "before it comes", newPod(one, dir).Pass(time.Now()).Status, health.Unknown)
 
 	restarted := newPod(one, dir)
@@ -75,7 +76,8 @@ func TestACardThatIsLostWhileTheBackupIsAwaited(t *testing.T) {
 }
 
 func TestAStateFileNeedsNoBackup(t *testing.T) {
-	one, dir := specimen.Machine(specimen.MI210), t.TempDir()
+	one := specimen.Machine(specimen.MI210)
+	dir := t.TempDir()
 	testenv.Must(newMonitor(one, dir).Acknowledge(time.Now()))
 	pod := newPod(one, dir)
 	testenv.Equal(t, "before it comes", pod.Pass(time.Now()).Status, health.Healthy)
