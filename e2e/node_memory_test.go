@@ -108,7 +108,8 @@ func testLostCardOutlivesThePod(p *podOnNode) {
 	p.expectNoWrite(p.replace)
 
 	p.stop()
-	testenv.Run(p, testenv.Program(p), "labels", "--remove", "--node-name", p.name, "--kubeconfig", p.cluster.Kubeconfig)
+	testenv.Run(p, testenv.Program(p),
+		"labels", "--remove", "--node-name", p.name, "--kubeconfig", p.cluster.Kubeconfig)
 	testenv.Equal(p, "the annotations that are left", p.annotations(), nil)
 }
 

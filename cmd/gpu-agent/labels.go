@@ -87,7 +87,7 @@ func newLabelsCommand(c *console) *cobra.Command {
 	f.machine.addTo(flags)
 	f.addTo(flags)
 	switchFlag(flags, &f.remove, "remove",
-		"Remove gpu-agent's labels and health condition from the Node of --node-name, and print nothing.")
+		"Remove gpu-agent's labels, annotation and health condition from the Node of --node-name, and print nothing.")
 	switchFlag(flags, &f.allNodes, "all-nodes", "With --remove: every Node of the cluster.")
 	outputFlag(command, &f.output, "table (key=value lines), json, or slurm for node features.",
 		formatTable, formatJSON, formatSlurm)
