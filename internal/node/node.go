@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/gpu-agent/gpu-agent/compat"
@@ -45,9 +46,17 @@ func Unreadable(state *nodelabel.State) error {
 	}
 	for _, stack := range state.Stacks {
 		for _, problem := range stack.Problems {
-			err := fmt.Errorf("stack %s: %s %s: %s", stack.Name, problem.Code, problem.Path, problem.Message)
-			errs = append(errs, err)
+			errs = append(errs, describeProblem(stack.Name, problem))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func describeProblem(stack string, problem software.Finding) error {
+	subject := "stack " + stack
+	// A stack that could not be read at all has itself as the path.
+	if problem.Path != subject {
+		subject += ": " + strings.TrimSpace(problem.Code+" "+problem.Path)
+	}
+	return fmt.Errorf("%s: %s", subject, problem.Message)
 }
