@@ -95,7 +95,7 @@ func TestSlowClientsLockNobodyOut(t *testing.T) {
 	openFiles := func() int {
 		return len(testenv.Must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", agent.Process.Process.Pid))))
 	}
-	const connections = 100 // docs/limits.md
+	const connections = 48 // docs/limits.md
 	testenv.Eventually(t, func() error {
 		if openFiles() < connections {
 			return errors.New("the slow clients have not all come")

@@ -192,6 +192,8 @@ func testUnit(t *testing.T, deb string) {
 		. /usr/share/bash-completion/completions/gpu-agent
 		COMP_WORDS=(gpu-agent check --ru)
 		COMP_CWORD=2
+		COMP_LINE=${COMP_WORDS[*]}
+		COMP_POINT=${#COMP_LINE}
 		_gpu_agent
 		echo "${COMPREPLY[@]}"'`, "--runtime")
 

@@ -1,11 +1,11 @@
 package e2e
 
 import (
-	"debug/elf"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/gpu-agent/gpu-agent/internal/specimen"
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
 
@@ -49,11 +49,9 @@ func TestTheJudgeBuildsOnOtherSystems(t *testing.T) {
 // A lookup of methods by reflection, as text/template has, makes the linker keep every exported method.
 // That is 3 MB of the program, and nearly as much of the daemon's resident memory.
 func TestTheLinkerMayDropUnusedMethods(t *testing.T) {
-	program := testenv.Must(elf.Open(testenv.Program(t)))
-	defer program.Close()
-	for _, symbol := range testenv.Must(program.Symbols()) {
-		if symbol.Name == "reflect.Value.MethodByName" || symbol.Name == "reflect.Value.Method" {
-			t.Errorf("gpu-agent links %s: go build -ldflags=-dumpdep shows what calls it", symbol.Name)
-		}
+	// Nothing calls this wrapper, so its name is in the table of functions only if all methods were kept.
+	const unused = "reflect.(*Value).MethodByName"
+	if strings.Contains(specimen.Read(t, testenv.Program(t)), unused) {
+		t.Errorf("gpu-agent links %s: look for ReflectMethod in the output of go build -ldflags=-dumpdep", unused)
 	}
 }
