@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-agent/gpu-agent/internal/testenv"
 )
@@ -51,5 +52,7 @@ func checkWheel(b *testing.B) commands {
 func checkDeb(b *testing.B) commands {
 	deb := testenv.Must(filepath.Glob(debianPackages(b, "librocsparse0") + "/*.deb"))[0]
 	out := b.TempDir() + "/out"
-	return besideUnpacking("check --gpu gfx1030 "+deb, "dpkg-deb -x "+deb+" "+out, out)
+	work := besideUnpacking("check --gpu gfx1030 "+deb, "dpkg-deb -x "+deb+" "+out, out)
+	work.timer.atLeast = 2 * time.Minute // the two are so close that three rounds do not tell them apart
+	return work
 }
